@@ -1,0 +1,1 @@
+"""The lark grammars, installed as `wfa2formal.grammars`."""

@@ -1,0 +1,33 @@
+"""Ask formal questions of a trained recurrent network.
+
+Names load on first use, so that `check` and `export` never import torch.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "Automaton": "automata",
+    "load": "automata",
+    "read_sequences": "samples",
+    "Network": "networks",
+    "extract": "extraction",
+    "score": "extraction",
+    "check": "checking",
+    "export": "exports",
+    "verify": "verification",
+    "Wfa2FormalError": "errors",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,4 @@
+from wfa2formal.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,18 @@
+"""Weighted automata and Moore machines: their form, running them, and their file."""
+
+from wfa2formal.automata.automaton import Automaton, Kind, Observed, RowSource
+from wfa2formal.automata.provenance import COVERING, HELD_OUT, LONGER, Fidelity, Provenance
+from wfa2formal.automata.storage import load
+
+__all__ = [
+    "COVERING",
+    "HELD_OUT",
+    "LONGER",
+    "Automaton",
+    "Fidelity",
+    "Kind",
+    "Observed",
+    "Provenance",
+    "RowSource",
+    "load",
+]

@@ -1,0 +1,157 @@
+"""The `.wfa` file: a safetensors container of plain arrays and one JSON description.
+
+Nothing in it is compressed or pickled, so loading runs no code and needs memory in proportion to
+the file's size. docs/file-format.md lists the fields.
+"""
+
+import json
+import zlib
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from scipy.sparse import csr_array
+
+from wfa2formal.alphabet import Alphabet, Tokenizer
+from wfa2formal.automata.automaton import Automaton, Observed
+from wfa2formal.automata.provenance import Fidelity, Provenance
+from wfa2formal.errors import AutomatonError, FileError, LimitError
+from wfa2formal.files import FilePath, reading, replacing
+from wfa2formal.sequences import Sequences
+
+FORMAT_VERSION = 1
+MAX_FILE_BYTES = 2 << 30
+
+_TABLES = ("token_class", "row_of", "row_source", "top", "scores", "final")
+_SCALARS = ("kind", "task", "stop_label", "answers_empty")
+
+
+def save(automaton: Automaton, path: FilePath) -> None:
+    description = json.dumps(_description(automaton), sort_keys=True).encode()
+    arrays = {name: _narrowed(values) for name, values in _arrays(automaton).items()}
+    arrays["description"] = np.frombuffer(description, np.uint8)
+    arrays["format_version"] = np.array([FORMAT_VERSION], np.uint32)
+    arrays["checksum"] = np.array([_checksum(arrays)], np.uint32)
+    content = safetensors.numpy.save(arrays)
+    _refuse_if_large(path, len(content))
+    with replacing(path) as stream:
+        stream.write(content)
+
+
+def load(path: FilePath) -> Automaton:
+    """Open an automaton that `Automaton.save` or `wfa2formal extract` wrote."""
+    with reading(path, "automaton"):
+        size = Path(path).stat().st_size
+        _refuse_if_large(path, size)
+        with Path(path).open("rb") as stream:
+            content = stream.read(size)
+    try:
+        arrays = safetensors.numpy.load(content)
+        version = int(arrays["format_version"][0])
+        if version > FORMAT_VERSION:
+            raise FileError(
+                f"{path} has format version {version}, and this wfa2formal reads up to version "
+                f"{FORMAT_VERSION}. Upgrade wfa2formal."
+            )
+        if arrays.pop("checksum")[0] != _checksum(arrays):
+            raise AutomatonError("Its checksum does not match.")
+        description = json.loads(arrays.pop("description").tobytes())
+        return _assemble(description, {name: _widened(array) for name, array in arrays.items()})
+    except FileError:
+        raise
+    # A stranger's file can be wrong in any way, and each way deserves this message.
+    except Exception as error:
+        cause = f" {error}" if isinstance(error, AutomatonError) else ""
+        raise FileError(
+            f"{path} is damaged, truncated or not a .wfa file.{cause} "
+            "Copy it again, or make a new one with `wfa2formal extract`."
+        ) from error
+
+
+def _refuse_if_large(path: FilePath, size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise LimitError(
+            f"{path} takes {size / 2**30:.1f} GiB, and the limit for an automaton is "
+            f"{MAX_FILE_BYTES >> 30} GiB. Extract one with fewer states."
+        )
+
+
+def _checksum(arrays: dict[str, np.ndarray]) -> int:
+    checksum = 0
+    for name in sorted(arrays):
+        checksum = zlib.crc32(arrays[name].data, checksum)
+    return checksum
+
+
+def _narrowed(values: np.ndarray) -> np.ndarray:
+    """Integers in the smallest type that holds them; none is negative."""
+    if values.dtype.kind == "f":
+        return np.ascontiguousarray(values)
+    return np.ascontiguousarray(values, np.min_scalar_type(int(values.max(initial=0))))
+
+
+def _widened(values: np.ndarray) -> np.ndarray:
+    return values.astype(np.int64) if values.dtype.kind == "u" else values
+
+
+def _description(automaton: Automaton) -> dict[str, Any]:
+    alphabet = automaton.alphabet
+    return {name: getattr(automaton, name) for name in _SCALARS} | {
+        "start": int(automaton.start),
+        "labels": automaton.labels,
+        "state_names": automaton.state_names,
+        "tokens": alphabet.tokens,
+        "unknown": alphabet.unknown,
+        "markers": alphabet.markers,
+        "tokenizer": {"kind": alphabet.tokenizer.kind, "source": alphabet.tokenizer.source},
+        "provenance": asdict(automaton.provenance),
+    }
+
+
+def _arrays(automaton: Automaton) -> dict[str, np.ndarray]:
+    rows = automaton.rows
+    arrays = {name: getattr(automaton, name) for name in _TABLES}
+    arrays |= {"rows.weights": rows.data, "rows.targets": rows.indices, "rows.offsets": rows.indptr}
+    if automaton.observed is not None:
+        arrays |= {f"observed.{name}": values for name, values in vars(automaton.observed).items()}
+    if automaton.examples is not None:
+        arrays["examples.tokens"] = automaton.examples.tokens
+        arrays["examples.offsets"] = automaton.examples.offsets
+    if automaton.alphabet.codebook is not None:
+        arrays["codebook"] = automaton.alphabet.codebook
+    return arrays
+
+
+def _assemble(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> Automaton:
+    offsets = arrays["rows.offsets"]
+    rows = csr_array(
+        (arrays["rows.weights"], arrays["rows.targets"], offsets),
+        shape=(len(offsets) - 1, len(arrays["top"])),
+    )
+    tokenizer, record = description["tokenizer"], description["provenance"]
+    record["fidelity"] = {name: Fidelity(**facts) for name, facts in record["fidelity"].items()}
+    observed = examples = None
+    if "observed.ends" in arrays:
+        observed = Observed(*(arrays[f"observed.{field.name}"] for field in fields(Observed)))
+    if "examples.tokens" in arrays:
+        examples = Sequences(arrays["examples.tokens"].astype(np.int32), arrays["examples.offsets"])
+    return Automaton(
+        **{name: description[name] for name in _SCALARS},
+        **{name: arrays[name] for name in _TABLES},
+        start=description["start"],
+        labels=tuple(description["labels"]),
+        state_names=description["state_names"] and tuple(description["state_names"]),
+        alphabet=Alphabet(
+            tuple(description["tokens"]),
+            unknown=description["unknown"],
+            markers=tuple(description["markers"]),
+            tokenizer=Tokenizer(tokenizer["kind"], tokenizer["source"]),
+            codebook=arrays.get("codebook"),
+        ),
+        rows=rows,
+        provenance=Provenance(**record),
+        observed=observed,
+        examples=examples,
+    )

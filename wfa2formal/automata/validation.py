@@ -1,0 +1,106 @@
+"""The invariants of an automaton. Storm checks none of them, so they are checked here."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, get_args
+
+import numpy as np
+
+from wfa2formal.alphabet import Task
+from wfa2formal.errors import AutomatonError
+
+if TYPE_CHECKING:
+    from wfa2formal.automata.automaton import Automaton
+
+ROW_TOLERANCE = 1e-9
+
+
+def validate(automaton: Automaton) -> None:
+    """Raise an `AutomatonError` that names the first flaw."""
+    if automaton.kind not in ("wfa", "moore") or automaton.task not in get_args(Task):
+        raise AutomatonError(f"Unknown kind {automaton.kind!r} or task {automaton.task!r}.")
+    for what, names in ("label", automaton.labels), ("token", automaton.alphabet.tokens):
+        if not names or len(set(names)) < len(names) or set(map(type, names)) != {str}:
+            raise AutomatonError(f"An automaton needs at least one {what}, all distinct strings.")
+    _validate_arrays(automaton)
+    _validate_rows(automaton)
+    _validate_sample_records(automaton)
+
+
+def _validate_arrays(automaton: Automaton) -> None:
+    states, labels, rows = automaton.states, len(automaton.labels), automaton.rows
+    if automaton.row_of.ndim != 2 or rows.shape[1] != states:
+        raise AutomatonError(f"The transitions do not range over the {states} states.")
+    table = (states, automaton.classes)
+    _indices("start", np.asarray(automaton.start), (), states)
+    _indices("top", automaton.top, (states,), labels)
+    _indices("token_class", automaton.token_class, (len(automaton.alphabet),), automaton.classes)
+    _indices("row_of", automaton.row_of, table, rows.shape[0])
+    _indices("row_source", automaton.row_source, table, 3)
+    _indices("row targets", rows.indices, rows.data.shape, states)
+    if not np.bincount(automaton.token_class, minlength=automaton.classes).all():
+        raise AutomatonError("A token class holds no token.")
+    for name, values in ("scores", automaton.scores), ("final", automaton.final):
+        if values.shape != (states, labels) or not np.isfinite(values).all():
+            raise AutomatonError(f"`{name}` needs {states} x {labels} finite numbers.")
+    if automaton.state_names is not None and len(automaton.state_names) != states:
+        raise AutomatonError(f"`state_names` needs a name for each of the {states} states.")
+    if automaton.stop_label not in (None, *automaton.labels):
+        raise AutomatonError(f"The stop label {automaton.stop_label!r} is not a label.")
+
+
+def _validate_rows(automaton: Automaton) -> None:
+    rows = automaton.rows
+    sizes = np.diff(rows.indptr)
+    if rows.dtype != np.float64 or (sizes < 0).any():
+        raise AutomatonError("The transition rows must be a well-formed float64 CSR array.")
+    sums = rows @ np.ones(automaton.states)
+    wrong = ~(np.abs(sums - 1) <= ROW_TOLERANCE)
+    wrong[np.searchsorted(rows.indptr, np.flatnonzero(rows.data <= 0), side="right") - 1] = True
+    if wrong.any():
+        row = int(wrong.argmax())
+        weights = rows.data[rows.indptr[row] : rows.indptr[row + 1]]
+        least = f", and one is {weights.min():g}" if (weights <= 0).any() else ""
+        raise AutomatonError(
+            f"The weights {_place(automaton, row)} sum to {sums[row]:.12g}{least}. "
+            "Each row needs positive weights that sum to 1."
+        )
+    if automaton.kind == "moore" and not automaton.deterministic:
+        raise AutomatonError(
+            f"There are several targets {_place(automaton, int(sizes.argmax()))}. "
+            "A Moore machine has one; use the kind 'wfa'."
+        )
+
+
+def _validate_sample_records(automaton: Automaton) -> None:
+    states, tokens = automaton.states, len(automaton.alphabet)
+    if (observed := automaton.observed) is not None:
+        steps = (observed.count.size,)
+        _indices("observed sources", observed.source, steps, states)
+        _indices("observed tokens", observed.token, steps, tokens)
+        _indices("observed targets", observed.target, steps, states)
+        _indices("observed counts", observed.count - 1, steps, 2**53)
+        _indices("observed ends", observed.ends, (states,), 2**53)
+        if not automaton.visits[np.append(observed.target, automaton.start)].all():
+            raise AutomatonError("The observed counts enter a state, but neither leave nor end.")
+    if (examples := automaton.examples) is not None:
+        _indices("examples", examples.tokens, (examples.tokens.size,), tokens)
+        _indices("example offsets", examples.offsets, (states + 1,), examples.tokens.size + 1)
+
+
+def _indices(name: str, values: np.ndarray, shape: tuple[int, ...], bound: int) -> None:
+    if values.shape != shape or values.dtype.kind not in "iu":
+        raise AutomatonError(
+            f"`{name}` needs integers of shape {shape}, not {values.dtype} of shape {values.shape}."
+        )
+    if values.size and not (values.min() >= 0 and values.max() < bound):
+        raise AutomatonError(f"`{name}` has an entry outside 0 to {bound - 1}.")
+
+
+def _place(automaton: Automaton, row: int) -> str:
+    users = np.argwhere(automaton.row_of == row)
+    if not len(users):
+        return f"in the unused row {row}"
+    state, token_class = users[0]
+    token = automaton.alphabet.tokens[int((automaton.token_class == token_class).argmax())]
+    return f"from state {automaton.state_name(state)} on the token {token!r}"
