@@ -1,7 +1,7 @@
 """Reading text, and writing files so that a failure leaves the old ones whole."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -31,15 +31,27 @@ def read_text(path: FilePath, what: str) -> str:
         return Path(path).read_text(encoding="utf-8-sig")
 
 
+def require_writable(path: FilePath, *, inputs: Iterable[FilePath] = ()) -> None:
+    """Refuse an output that cannot or must not be written, before the work that fills it."""
+    target = Path(path).resolve()
+    # Renaming over a device or a pipe would destroy it.
+    if target.exists() and not target.is_file():
+        raise FileError(f"Cannot write {path}: it is not a regular file. Name a file.")
+    if not target.parent.is_dir():
+        raise FileError(
+            f"Cannot write {path}: there is no folder {target.parent}. Create it first."
+        )
+    if any(Path(source).resolve() == target for source in inputs):
+        raise FileError(f"Cannot write {path}: it is one of the inputs. Choose another name.")
+
+
 @contextmanager
 def replacing(path: FilePath) -> Iterator[BinaryIO]:
     """A stream whose content takes the place of `path` only if the block succeeds."""
     target = Path(path).resolve()
     draft = target.parent / f".wfa2formal-{os.urandom(6).hex()}.tmp"
     try:
-        # Renaming over a device or a pipe would destroy it.
-        if target.exists() and not target.is_file():
-            raise FileError(f"Cannot write {path}: it is not a regular file. Name a file.")
+        require_writable(path)
         with draft.open("xb") as stream:
             yield stream
             stream.flush()
@@ -50,7 +62,7 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
     except OSError as error:
         raise FileError(
             f"Cannot write {path}: {error.strerror or error}. "
-            "Choose a folder that exists, is writable and has room."
+            "Choose a place that is writable and has room."
         ) from error
     finally:
         with suppress(OSError):

@@ -1,0 +1,7 @@
+"""From a network and a sample to an automaton, and how faithful that automaton is."""
+
+from wfa2formal.extraction.fidelity import score
+from wfa2formal.extraction.job import Focus
+from wfa2formal.extraction.pipeline import extract
+
+__all__ = ["Focus", "extract", "score"]

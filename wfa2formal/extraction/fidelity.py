@@ -1,0 +1,126 @@
+"""How closely an automaton follows its network."""
+
+import logging
+from statistics import NormalDist
+
+import numpy as np
+
+from wfa2formal.alphabet import Sample
+from wfa2formal.automata import Automaton, Fidelity, RowSource
+from wfa2formal.automata.running import distributions
+from wfa2formal.errors import AutomatonError, SampleError, UsageError
+from wfa2formal.extraction.tracing import prefixes_per_trace
+from wfa2formal.networks import Network
+from wfa2formal.sequences import Sequences
+
+log = logging.getLogger(__name__)
+
+LANGUAGE_MODEL_NDCG_AT = 5
+_Z = NormalDist().inv_cdf(0.975)
+
+
+def score(
+    automaton: Automaton, network: Network, sample: Sample, *, ndcg_at: int | None = None
+) -> Fidelity:
+    """Compare an automaton with a network on a sample.
+
+    A classifier is compared on whole sequences, a tagger on every step and a language model on
+    every prefix. NDCG ranks `ndcg_at` labels: by default all, or five for a language model.
+
+    >>> score(automaton, network, read_sequences("test.txt")).consistency_rate  # doctest: +SKIP
+    0.93
+    """
+    if ndcg_at is not None and ndcg_at < 1:
+        raise UsageError(f"NDCG must rank at least 1 label, not {ndcg_at}.")
+    network, sequences = network.bind(sample, alphabet=automaton.alphabet)
+    if (network.labels, network.task) != (automaton.labels, automaton.task):
+        raise AutomatonError(
+            "The automaton and the network differ in their labels or their task. "
+            "Use the card that the automaton was extracted from."
+        )
+    if automaton.provenance.network_digest not in ("", network.digest):
+        log.warning("The automaton was extracted from other weights than this network's.")
+    if not judged_prefixes(network, sequences).size:
+        raise SampleError("Every sequence is empty, so the network gives nothing to compare with.")
+    return measure(automaton, network, sequences, ndcg_at)
+
+
+def judged_prefixes(network: Network, sequences: Sequences) -> np.ndarray:
+    """The prefixes on which fidelity counts, as places in an array per prefix."""
+    if network.task == "classifier":
+        return sequences.whole_prefixes[(sequences.lengths > 0) | network.answers_empty]
+    if network.task == "language-model" and network.answers_empty:
+        return np.arange(sequences.prefix_count)
+    return sequences.steps
+
+
+def measure(
+    automaton: Automaton, network: Network, sequences: Sequences, ndcg_at: int | None = None
+) -> Fidelity:
+    labels, stepwise = len(network.labels), network.task != "classifier"
+    depth = ndcg_at or (LANGUAGE_MODEL_NDCG_AT if network.task == "language-model" else labels)
+    discounts = 1 / np.log2(np.arange(min(depth, labels)) + 2)
+    row_use, constant_gains = np.zeros(len(RowSource)), np.zeros(labels)
+    parts, done = [], 0
+    for chunk in sequences.chunks(prefixes_per_trace(network)):
+        judged = judged_prefixes(network, chunk)
+        owners = np.searchsorted(chunk.whole_prefixes, judged)
+        scores, top = (
+            values[judged if stepwise else owners]
+            for values in network.answers(chunk, every_prefix=stepwise)
+        )
+        predicted = _predict(automaton, chunk, row_use)[judged]
+        ranking = np.argsort(-predicted, axis=1, kind="stable")[:, :depth]
+        ideal = np.maximum(-np.sort(-scores, axis=1)[:, :depth] @ discounts, 1e-300)
+        ndcg = np.take_along_axis(scores, ranking, axis=1) @ discounts / ideal
+        constant_gains += (1 / ideal) @ scores
+        parts.append((owners + done, top, ranking[:, 0], ndcg))
+        done += len(chunk)
+    owners, wanted, given, ndcg = map(np.concatenate, zip(*parts, strict=True))
+
+    commonest = int(np.bincount(wanted).argmax())
+    constant_ranking = np.lexsort((-constant_gains, np.arange(labels) != commonest))[:depth]
+    pairs, counts = np.unique(wanted.astype(np.int64) * labels + given, return_counts=True)
+    return Fidelity(
+        len(sequences),
+        len(wanted),
+        *mean_with_interval((wanted == given).astype(float), owners),
+        *mean_with_interval(np.minimum(ndcg, 1), owners),
+        constant_label=network.labels[commonest],
+        constant_rate=float(np.mean(wanted == commonest)),
+        constant_ndcg=float(constant_gains[constant_ranking] @ discounts / len(wanted)),
+        confusion=np.column_stack([*np.divmod(pairs, labels), counts]).tolist(),
+        row_shares={
+            source.name.lower(): float(row_use[source] / max(row_use.sum(), 1))
+            for source in RowSource
+        },
+    )
+
+
+def _predict(automaton: Automaton, sequences: Sequences, row_use: np.ndarray) -> np.ndarray:
+    """The output per prefix. Adds the weight that went through each source of row to `row_use`."""
+    outputs = np.empty((sequences.prefix_count, len(automaton.labels)))
+    next_class = np.full(sequences.prefix_count, -1)
+    next_class[sequences.steps - 1] = automaton.token_class[sequences.tokens]
+    for prefixes, weights in distributions(automaton, sequences):
+        outputs[prefixes] = weights @ automaton.final
+        classes = np.repeat(next_class[prefixes], np.diff(weights.indptr))
+        sources = automaton.row_source[weights.indices, classes]
+        row_use += np.bincount(sources, weights.data * (classes >= 0), len(RowSource))
+    return outputs
+
+
+def mean_with_interval(values: np.ndarray, owners: np.ndarray) -> tuple[float, float, float]:
+    """The mean of values in [0, 1], and Wilson's 95% interval around it.
+
+    Steps of one sequence are not independent, so the interval uses the effective sample size that
+    the spread between sequences implies.
+    """
+    mean = float(values.mean())
+    size = float(np.count_nonzero(np.bincount(owners)))
+    variance = float(np.sum(np.bincount(owners, values - mean) ** 2)) / len(values) ** 2
+    if variance > 1e-24 and size > 1:
+        size = mean * (1 - mean) / variance
+    centre = (mean + _Z**2 / (2 * size)) / (1 + _Z**2 / size)
+    reach = _Z * (mean * (1 - mean) / size + (_Z / (2 * size)) ** 2) ** 0.5 / (1 + _Z**2 / size)
+    return mean, min(mean, max(0.0, centre - reach)), max(mean, min(1.0, centre + reach))
