@@ -1,0 +1,93 @@
+"""Networks that users supply as a plain function or as a stepper."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from wfa2formal.errors import NetworkError
+from wfa2formal.networks.layouts import repeatable
+from wfa2formal.networks.signature import Signature
+from wfa2formal.networks.source import Source, States, Stepper
+
+
+def function_source(function: Callable[..., Any], signature: Signature, *, batched: bool) -> Source:
+    names = np.array(signature.vocabulary, object)
+
+    def call(inputs: np.ndarray) -> np.ndarray:
+        rows = names[inputs].tolist() if signature.vocabulary else list(inputs)
+        try:
+            result = function(rows) if batched else [function(row) for row in rows]
+        except Exception as error:
+            raise NetworkError(
+                f"The function failed on inputs of {inputs.shape[1]} steps with "
+                f"{type(error).__name__}: {error}. It is called with "
+                + ("a list of token lists." if batched else "one token list, unless batched=True.")
+            ) from error
+        return _rows(result, len(inputs), signature)
+
+    return _source(call, signature, obstacle="it is a plain function")
+
+
+def stepper_source(stepper: Stepper, signature: Signature) -> Source:
+    for method in ("initial_state", "step", "output"):
+        if not callable(getattr(stepper, method, None)):
+            raise NetworkError(f"A stepper needs the method `{method}`; see docs/networks.md.")
+    recurrence = _StepByStep(stepper, signature)
+
+    def call(inputs: np.ndarray) -> np.ndarray:
+        initial = np.asarray(stepper.initial_state(len(inputs)))
+        return recurrence.output(recurrence.feed(initial, inputs))
+
+    return _source(call, signature, recurrence=recurrence)
+
+
+def _source(call: Callable[[np.ndarray], np.ndarray], signature: Signature, **rest: Any) -> Source:
+    # There are no weights to look at, so behaviour has to identify the network.
+    behaviour = [repeatable(call, signature.framed(signature.probe(8, n))) for n in (1, 4, 16)]
+    try:
+        takes_empty = not np.isnan(call(signature.probe(1, 0))).any()
+    except NetworkError:
+        takes_empty = False
+    fingerprint = (np.concatenate(behaviour).round(3) + 0.0).tobytes()
+    return Source(call, fingerprint, takes_empty=takes_empty, **rest)
+
+
+class _StepByStep:
+    shows_steps = False
+
+    def __init__(self, stepper: Stepper, signature: Signature) -> None:
+        self._stepper, self._signature = stepper, signature
+        initial = np.asarray(stepper.initial_state(1))
+        later = self.feed(initial, signature.probe(1, 1))
+        self.initial = initial.astype(np.result_type(initial, later))
+
+    def feed(self, states: States, inputs: np.ndarray, steps: np.ndarray | None = None) -> States:
+        shape = states.shape
+        for column in inputs.swapaxes(0, 1):
+            states = np.asarray(self._stepper.step(states.copy(), column))
+            if states.shape != shape or shape[:1] != inputs.shape[:1]:
+                raise NetworkError(
+                    f"The stepper turned states of shape {shape} into {states.shape} for a batch "
+                    f"of {len(inputs)}. States keep their shape, with the batch as the first axis."
+                )
+        return states
+
+    def output(self, states: States) -> np.ndarray:
+        return _rows(self._stepper.output(states), len(states), self._signature)
+
+    def hidden(self, states: States) -> np.ndarray:
+        return states.reshape(len(states), self.initial.size)
+
+
+def _rows(result: Any, count: int, signature: Signature) -> np.ndarray:
+    labels = len(signature.labels)
+    try:
+        raw = np.asarray(result, np.float64).reshape(count, -1)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise NetworkError(f"The network must give {labels} numbers per input: {error}.") from error
+    if raw.shape[1] != labels and (raw.shape[1], labels) != (1, 2):
+        raise NetworkError(
+            f"The network gives {raw.shape[1]} values per input, but there are {labels} labels."
+        )
+    return raw

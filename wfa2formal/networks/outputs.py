@@ -1,0 +1,79 @@
+"""From a network's own output values to probabilities and a top label."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from wfa2formal.errors import NetworkError
+
+OutputKind = Literal["logits", "log-probabilities", "probabilities", "sigmoid"]
+
+_SUM_TOLERANCE = 0.01  # wide enough for half precision
+
+
+class Outputs(NamedTuple):
+    scores: np.ndarray  # (inputs, labels) float32 probabilities
+    top: np.ndarray  # (inputs,) the first maximum of the network's own output
+
+
+def convert(raw: np.ndarray, kind: OutputKind) -> Outputs:
+    """Outputs for raw values (inputs, values). A row that is no `kind` gets NaN scores."""
+    if raw.shape[1] == 1:
+        raw = _both_labels(raw, kind)
+    top = raw.argmax(axis=1)
+    with np.errstate(all="ignore"):
+        if kind in ("logits", "log-probabilities"):
+            weights = np.exp(raw - raw[np.arange(len(raw)), top, None])
+        elif kind == "sigmoid":
+            # The offset makes a row uniform when every unit has saturated at zero.
+            weights = np.where((raw < 0) | (raw > 1), np.nan, raw + 1e-30)
+        else:
+            weights = np.where(raw < 0, np.nan, raw)
+        totals = np.einsum("ij->i", weights)
+        if kind == "probabilities":
+            totals[np.abs(totals - 1) > _SUM_TOLERANCE] = np.nan
+        weights /= totals[:, None]
+    return Outputs(weights.astype(np.float32, copy=False), top)
+
+
+def _both_labels(second: np.ndarray, kind: OutputKind) -> np.ndarray:
+    if kind == "logits":
+        return np.hstack([np.zeros_like(second), np.clip(second, -1e30, 1e30)])
+    if kind == "log-probabilities":
+        with np.errstate(all="ignore"):
+            return np.hstack([np.log(-np.expm1(second)), second])
+    return np.hstack([1 - second, second])
+
+
+def infer_kind(raw: np.ndarray, activation: str | None) -> OutputKind:
+    """What raw values are, given a spread of them and the operation that made them."""
+    if activation == "linear" or not np.all((raw >= 0) & (raw <= 1)):
+        if activation == "log_sigmoid" and raw.shape[1] == 1:
+            return "log-probabilities"
+        return "logits"  # the softmax of log-probabilities is right too
+    if raw.shape[1] > 1 and np.allclose(raw.sum(axis=1), 1, atol=_SUM_TOLERANCE):
+        return "probabilities"
+    if activation in ("sigmoid", "softmax"):
+        return "sigmoid"
+    raise NetworkError(
+        f"The network's outputs, such as {shown(raw[0])}, lie between 0 and 1, so they could be "
+        'logits or probabilities. Set `outputs` to "logits", to "probabilities" for a single '
+        'value, or to "sigmoid" for one independent probability per label.'
+    )
+
+
+def shown(values: np.ndarray) -> str:
+    return f"[{', '.join(f'{value:.4g}' for value in values[:6])}{', ...' * (len(values) > 6)}]"
+
+
+def mismatch(left: np.ndarray, right: np.ndarray) -> float:
+    """The largest difference between raw outputs, relative to their size."""
+    left, right = left.astype(np.float64), right.astype(np.float64)
+    with np.errstate(all="ignore"):
+        if min(left.min(), right.min()) >= 0 and max(left.max(), right.max()) <= 1:
+            # Saturated probabilities differ only in their tails.
+            left, right = np.log(left + 1e-30), np.log(right + 1e-30)
+            left, right = np.maximum(left, -60), np.maximum(right, -60)
+        gaps = np.abs(left - right) / (1 + np.abs(right))
+    same = (left == right) | (np.isnan(left) & np.isnan(right))
+    return float(np.where(same, 0, np.nan_to_num(gaps, nan=np.inf)).max())

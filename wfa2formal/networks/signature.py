@@ -1,0 +1,160 @@
+"""What a network reads and answers: its vocabulary, markers, labels and task."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypedDict, get_args
+
+import numpy as np
+
+from wfa2formal.alphabet import Task
+from wfa2formal.errors import NetworkError, suggestion
+from wfa2formal.files import FilePath
+from wfa2formal.networks.outputs import OutputKind
+
+Names = Iterable[str] | Mapping[str, int]
+MAX_CODEBOOK = 4096
+
+
+class Options(TypedDict, total=False):
+    """The keys of a card that every constructor of `Network` also takes."""
+
+    task: Task
+    unknown: str
+    padding: str
+    start: str
+    end: str
+    outputs: OutputKind
+    tokenizer: FilePath | Callable[[str], Sequence[str]]
+    features: int
+    codebook: int
+
+
+@dataclass(frozen=True)
+class Signature:
+    vocabulary: tuple[str, ...]  # empty where the network reads vectors
+    labels: tuple[str, ...]
+    task: Task | None = None
+    unknown: str | None = None
+    padding: str | None = None
+    start: str | None = None
+    end: str | None = None
+    outputs: OutputKind | None = None
+    tokenizer: FilePath | Callable[[str], Sequence[str]] | None = None
+    features: int | None = None
+    codebook: int = 64
+
+    def __post_init__(self) -> None:
+        for key, allowed in (("task", get_args(Task)), ("outputs", get_args(OutputKind))):
+            if (value := getattr(self, key)) not in (None, *allowed):
+                raise NetworkError(
+                    f"`{key}` is {value!r}; it must be one of {', '.join(allowed)}."
+                    + suggestion(str(value), allowed)
+                )
+        if bool(self.vocabulary) == (self.features is not None):
+            raise NetworkError(
+                "Give either `vocabulary`, for a network that reads tokens, or `features`, the "
+                "width of the vectors that it reads."
+            )
+        if self.features is not None and self.features < 1:
+            raise NetworkError(f"`features` is {self.features}; it must be at least 1.")
+        if not 2 <= self.codebook <= MAX_CODEBOOK:
+            raise NetworkError(f"`codebook` is {self.codebook}; it must be 2 to {MAX_CODEBOOK}.")
+        if len(self.labels) < 2:
+            raise NetworkError(
+                "A network needs at least two labels. If it has a single output value, name both "
+                "classes: the value belongs to the second."
+            )
+        self._check_markers()
+
+    def _check_markers(self) -> None:
+        for key in ("unknown", "padding", "start", "end"):
+            token = getattr(self, key)
+            stops = key == "end" and self.predicts_tokens
+            known = self.labels if stops else self.vocabulary
+            if token is not None and token not in known:
+                raise NetworkError(
+                    f"`{key}` is {token!r}, which is not in the "
+                    f"{'labels' if stops else 'vocabulary'}.{suggestion(token, known)}"
+                )
+        if self.unknown in self.markers:
+            raise NetworkError(
+                f"{self.unknown!r} is both `unknown` and a marker, and markers are never input "
+                "tokens. Remove one of the two keys."
+            )
+        if self.vocabulary and not len(self.input_ids):
+            raise NetworkError("The vocabulary holds only markers. Add the network's tokens.")
+
+    @cached_property
+    def markers(self) -> tuple[str, ...]:
+        markers = (self.start, self.end, self.padding)
+        return tuple(dict.fromkeys(marker for marker in markers if marker is not None))
+
+    @cached_property
+    def input_ids(self) -> np.ndarray:
+        """The vocabulary id of each token of the alphabet."""
+        return np.flatnonzero([token not in self.markers for token in self.vocabulary])
+
+    @cached_property
+    def predicts_tokens(self) -> bool:
+        """Whether it is a language model: by its task or, failing that, by its labels."""
+        if self.task is not None:
+            return self.task == "language-model"
+        tokens = set(self.vocabulary) - {*self.markers}
+        return bool(tokens) and tokens <= set(self.labels)
+
+    @cached_property
+    def opening(self) -> np.ndarray:
+        """The ids fed before every sequence."""
+        return self._ids(self.start)
+
+    @cached_property
+    def closing(self) -> np.ndarray:
+        """The ids fed before an output is read."""
+        reads_end = self.task != "tagger" and not self.predicts_tokens
+        return self._ids(self.end if reads_end else None)
+
+    def _ids(self, marker: str | None) -> np.ndarray:
+        return np.array([] if marker is None else [self.vocabulary.index(marker)], np.int64)
+
+    def framed(self, inputs: np.ndarray) -> np.ndarray:
+        """A batch of inputs between the start and end tokens."""
+        if not len(self.opening) + len(self.closing):
+            return inputs
+        opening, closing = (np.tile(ids, (len(inputs), 1)) for ids in (self.opening, self.closing))
+        return np.concatenate([opening, inputs, closing], axis=1)
+
+    def probe(self, count: int, steps: int) -> np.ndarray:
+        """Arbitrary inputs, always the same, without markers."""
+        random = np.random.default_rng([count, steps])
+        if self.features is not None:
+            return random.standard_normal((count, steps, self.features), np.float32)
+        # Networks treat their first ids specially more often than the rest.
+        reach = np.where(random.random((count, steps)) < 0.1, 4, len(self.input_ids))
+        return self.input_ids[random.integers(np.minimum(reach, len(self.input_ids)))]
+
+
+def ordered_names(names: Names, what: str) -> tuple[str, ...]:
+    """Names in the order of their ids, from a list or from a mapping of names to ids."""
+    if isinstance(names, str) or not isinstance(names, Iterable):
+        raise NetworkError(f"The {what} must be a list of names, not {names!r}.")
+    if isinstance(names, Mapping):
+        ids = list(names.values())
+        if not all(isinstance(number, int | np.integer) for number in ids):
+            raise NetworkError(f"The {what} must be a list of names, or map names to their ids.")
+        if missing := set(range(len(ids))) - set(ids):
+            raise NetworkError(
+                f"No name in the {what} has the id {min(missing)}. Ids must run from 0 without "
+                "gaps; if that id is for padding, add a name for it and give it as `padding`."
+            )
+        names = sorted(names, key=names.__getitem__)
+    ordered = tuple(map(str, names))
+    if len(set(ordered)) < len(ordered):
+        name = Counter(ordered).most_common(1)[0][0]
+        first = ordered.index(name)
+        raise NetworkError(
+            f"{name!r} stands twice in the {what}, with the ids {first} and "
+            f"{ordered.index(name, first + 1)}. Give each id a name of its own."
+        )
+    return ordered

@@ -1,0 +1,58 @@
+"""What a module, an ONNX file, a function or a stepper must supply to become a network.
+
+Here *inputs* are the network's own: vocabulary ids (batch, steps), markers included, or vectors
+(batch, steps, features). *Raw* outputs are its own too, before conversion to probabilities.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+States = np.ndarray
+
+
+class Stepper(Protocol):
+    """A recurrent network that takes one step at a time on a whole batch.
+
+    States are one numeric array whose first axis is the batch. No method may change its arguments.
+    """
+
+    def initial_state(self, count: int, /) -> np.ndarray:
+        """That many copies of the state before any token."""
+
+    def step(self, states: np.ndarray, tokens: np.ndarray, /) -> np.ndarray:
+        """The states after one more token each; `tokens` holds positions in the vocabulary."""
+
+    def output(self, states: np.ndarray, /) -> np.ndarray:
+        """A row of logits or probabilities for each state."""
+
+
+class Recurrence(Protocol):
+    """A causal network that can resume from stored states."""
+
+    initial: States  # a batch of one
+    shows_steps: bool  # whether `feed` can fill `steps`
+
+    def feed(self, states: States, inputs: np.ndarray, steps: np.ndarray | None = None) -> States:
+        """The states after the inputs. Fills `steps` with raw outputs (batch, steps, values)."""
+
+    def output(self, states: States) -> np.ndarray:
+        """Raw outputs (batch, values)."""
+
+    def hidden(self, states: States) -> np.ndarray:
+        """The recurrent part of the states (batch, size)."""
+
+
+@dataclass(frozen=True)
+class Source:
+    call: Callable[[np.ndarray], np.ndarray]  # whole inputs to the raw outputs of their last step
+    fingerprint: bytes  # changes with the weights
+    recurrence: Recurrence | None = None
+    obstacle: str = ""  # why there is no recurrence
+    takes_empty: bool = False  # whether `call` accepts inputs of no steps
+    every_step: bool = False  # whether the network gives an output for each step
+    activation: str | None = None  # what its last operation says about its outputs
+    embeddings: np.ndarray | None = None  # (vocabulary, width)
+    max_batch: int | None = None
