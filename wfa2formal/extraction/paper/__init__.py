@@ -1,0 +1,9 @@
+"""Decision-guided extraction of a weighted automaton.
+
+Zhang, Du, Xie, Ma, Liu and Sun: "Decision-Guided Weighted Automata Extraction from Recurrent
+Neural Networks", AAAI 2021.
+"""
+
+from wfa2formal.extraction.paper.method import extract_paper
+
+__all__ = ["extract_paper"]

@@ -1,0 +1,29 @@
+"""k-means that gives the same centres for the same seed."""
+
+import warnings
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+MOST_ITERATIONS = 100
+
+
+def cluster_centres(points: np.ndarray, clusters: int, rng: np.random.Generator) -> np.ndarray:
+    """At most `clusters` centres: fewer where there are fewer distinct points."""
+    from sklearn.cluster import KMeans
+    from sklearn.exceptions import ConvergenceWarning
+
+    # Over a small alphabet most prefixes repeat, so each point is fitted once, with a weight.
+    points = np.ascontiguousarray(points, np.float32)
+    _, firsts, weights = np.unique(
+        points.view(f"V{points[0].nbytes}").ravel(), return_index=True, return_counts=True
+    )
+    if len(firsts) <= clusters:
+        return points[firsts]
+    means = KMeans(
+        clusters, n_init=1, max_iter=MOST_ITERATIONS, random_state=int(rng.integers(1 << 32))
+    )
+    # Threads would add in a varying order. The caller drops and reports empty clusters.
+    with threadpool_limits(1), warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        return means.fit(points[firsts], sample_weight=weights).cluster_centers_

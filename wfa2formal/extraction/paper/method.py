@@ -1,0 +1,220 @@
+"""The steps of the method in order: trace, count patterns, cluster, add context, count, fill."""
+
+import logging
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from wfa2formal.automata import Automaton
+from wfa2formal.errors import LimitError, UsageError
+from wfa2formal.extraction.counting import count_steps, shortest_examples
+from wfa2formal.extraction.job import Job
+from wfa2formal.extraction.nearest import nearest
+from wfa2formal.extraction.paper.clustering import cluster_centres
+from wfa2formal.extraction.paper.context import Contexts
+from wfa2formal.extraction.paper.filling import transitions
+from wfa2formal.extraction.paper.patterns import (
+    WANTED_PATTERNS,
+    choose_levels,
+    choose_top_k,
+    patterns,
+)
+from wfa2formal.extraction.tally import answered_prefixes, tally_outputs
+from wfa2formal.extraction.tracing import prefixes_per_trace, subsample
+from wfa2formal.networks import Network, Outputs
+from wfa2formal.sequences import Sequences
+
+log = logging.getLogger(__name__)
+
+Fill = Literal["synonym", "uniform"]
+Features = Literal["hidden", "output"]
+
+FITTED_PREFIXES = 30_000
+WORD_SIZED_VOCABULARY = 200
+MOST_CHOSEN_CLUSTERS = 1_000
+MAX_CLUSTERS = 5_000
+MAX_LEVELS = 1_000_000
+MAX_CONTEXT = 16
+MAX_TABLE_ENTRIES = 50_000_000  # states x tokens, and states x labels
+
+
+def extract_paper(
+    job: Job,
+    *,
+    top_k: int | None = None,
+    levels: int | None = None,
+    clusters: int | None = None,
+    context: int = 1,
+    fill: Fill | None = None,
+    features: Features | None = None,
+) -> Automaton:
+    network, building, rng = job.network, job.building, np.random.default_rng(job.seed)
+    fill, features = _fill(network, fill), _features(network, features)
+    _refuse_above("context", context, MAX_CONTEXT)
+    survey = subsample(building, min(FITTED_PREFIXES, prefixes_per_trace(network)), rng)
+    size = _size(job, survey, top_k, levels) if clusters is None else _Size(int(clusters), {}, [])
+    clusters, notes = min(size.clusters, job.states or size.clusters), size.notes
+    if clusters < size.clusters:
+        notes.append(f"The limit on states cut {size.clusters:,} clusters to {clusters:,}.")
+    _refuse_above("clusters", clusters, MAX_CLUSTERS)
+    _refuse_large_tables(network, clusters)
+
+    log.info("Fitting %d clusters", clusters)
+    centres = cluster_centres(_configurations(network, survey, features), clusters, rng)
+    clustered = _clusters(network, building, features, centres)
+    contexts = Contexts.of(
+        building, clustered, clusters=len(centres), length=context, most=job.states
+    )
+    states, used = len(contexts), len(np.unique(contexts.tuples[:, -1]))
+    _refuse_large_tables(network, states)
+    if used < clusters:
+        notes.append(f"The configurations fill only {used:,} of {clusters:,} clusters.")
+    if states < contexts.seen:
+        notes.append(
+            f"The limit on states kept {states:,} of {contexts.seen:,} contexts. Each of the "
+            "others joined the commonest context that ends in the same cluster."
+        )
+
+    log.info("Counting and filling the rows of %d states", states)
+    path = contexts.states(building, clustered)
+    whole_path = contexts.states(job.sample, _clusters(network, job.sample, features, centres))
+    final, scores = _outputs(network, building, path, states)
+    embeddings = network.embeddings if fill == "synonym" else None
+    rows = transitions(count_steps(building, path, states), len(network.alphabet), embeddings)
+    settings = {"clusters": used, "context": int(context), "fill": fill, "features": features}
+    return job.automaton(
+        **rows._asdict(),
+        start=int(path[0]),
+        token_class=np.arange(len(network.alphabet)),
+        top=final.argmax(axis=1),
+        scores=scores,
+        final=final,
+        observed=count_steps(job.sample, whole_path, states),
+        examples=shortest_examples(building, path, states),
+        provenance=job.provenance("paper", settings=size.settings | settings, notes=notes),
+    )
+
+
+def _fill(network: Network, fill: Fill | None) -> Fill:
+    if fill not in (None, "synonym", "uniform"):
+        raise UsageError(f"Unknown fill {fill!r}. Choose from synonym, uniform.")
+    if network.embeddings is None:
+        if fill == "synonym":
+            raise UsageError(
+                "Synonym fill needs token embeddings, and none were found in this network. "
+                "Use `--fill uniform`."
+            )
+        return "uniform"
+    return fill or ("synonym" if len(network.alphabet) >= WORD_SIZED_VOCABULARY else "uniform")
+
+
+def _features(network: Network, features: Features | None) -> Features:
+    if features not in (None, "hidden", "output"):
+        raise UsageError(f"Unknown features {features!r}. Choose from hidden, output.")
+    if features == "hidden" and network.black_box:
+        raise UsageError(
+            f"There are no hidden states to cluster. {network.description} Use `--features output`."
+        )
+    return features or ("output" if network.black_box else "hidden")
+
+
+def _refuse_above(name: str, value: int, limit: int) -> None:
+    if value > limit:
+        raise LimitError(
+            f"The method 'paper' allows `{name}` up to {limit:,}, and this run needs {value:,}. "
+            f"Give a lower `--{name}`."
+        )
+
+
+def _refuse_large_tables(network: Network, states: int) -> None:
+    width, what = max((len(network.alphabet), "tokens"), (len(network.labels), "labels"))
+    if states * width > MAX_TABLE_ENTRIES:
+        raise LimitError(
+            f"{states:,} states by {width:,} {what} is past the limit of {MAX_TABLE_ENTRIES:,} "
+            f"for the method 'paper'. Give `--states {MAX_TABLE_ENTRIES // width}` or fewer."
+        )
+
+
+@dataclass(frozen=True)
+class _Size:
+    """A number of clusters, and how it came about."""
+
+    clusters: int
+    settings: dict[str, int]
+    notes: list[str]
+
+
+def _size(job: Job, survey: Sequences, top_k: int | None, levels: int | None) -> _Size:
+    """As many clusters as patterns, unless a choice that was left to us makes that useless."""
+    network, notes = job.network, []
+    if top_k is not None and top_k > len(network.labels):
+        raise UsageError(f"`top-k` is {top_k}, and the network has {len(network.labels)} labels.")
+    _refuse_above("levels", levels or 1, MAX_LEVELS)
+    outputs = _answers(network, survey)
+    k = int(top_k or choose_top_k(outputs.scores))
+    t = int(levels or choose_levels(outputs, k))
+    if levels is None and t > 1:
+        notes.append(
+            f"One confidence level gives too few patterns ({len(patterns(outputs, k, 1))}), so "
+            f"{t} levels are used. `--levels` overrides this."
+        )
+
+    found: set[bytes] = set()
+    for chunk in job.building.chunks(prefixes_per_trace(network)):
+        found |= patterns(_answers(network, chunk), k, t)
+        if len(found) > MAX_CLUSTERS:
+            break
+    clusters = len(found)
+    if levels is None and t > 1:
+        clusters = max(clusters, WANTED_PATTERNS)
+    if levels is None or top_k is None:
+        clusters = min(clusters, MOST_CHOSEN_CLUSTERS)
+    if clusters != len(found):
+        count = f"over {MAX_CLUSTERS:,}" if len(found) > MAX_CLUSTERS else f"{len(found):,}"
+        notes.append(
+            f"There are {count} patterns, and {clusters:,} clusters are used instead. "
+            "`--clusters` overrides this."
+        )
+    return _Size(clusters, {"top_k": k, "levels": t}, notes)
+
+
+def _answers(network: Network, sequences: Sequences) -> Outputs:
+    scores, top = network.answers(sequences, every_prefix=True)
+    answered = answered_prefixes(network, sequences)
+    return Outputs(scores[answered], top[answered])
+
+
+def _configurations(network: Network, sequences: Sequences, features: Features) -> np.ndarray:
+    """What is clustered, per prefix."""
+    if features == "hidden":
+        return network.hidden(network.trace(sequences))
+    scores = network.answers(sequences, every_prefix=True).scores.astype(np.float32)
+    if not network.answers_empty:
+        scores[sequences.empty_prefixes] = -1  # no output: far from every distribution
+    return scores
+
+
+def _clusters(
+    network: Network, sequences: Sequences, features: Features, centres: np.ndarray
+) -> np.ndarray:
+    """The cluster of each prefix."""
+    chunks = sequences.chunks(prefixes_per_trace(network))
+    path = np.concatenate(
+        [nearest(_configurations(network, chunk, features), centres) for chunk in chunks]
+    )
+    # Rounding must not give the one start configuration two clusters.
+    start = _configurations(network, Sequences.of([[]]), features)
+    path[sequences.empty_prefixes] = nearest(start, centres)
+    return path
+
+
+def _outputs(
+    network: Network, sequences: Sequences, path: np.ndarray, states: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The final matrix, of shares of top labels, and the mean probabilities."""
+    votes, sums = tally_outputs(network, sequences, path, states)
+    silent = ~votes.any(axis=1)  # a start state without an output takes the overall means
+    votes[silent], sums[silent] = votes.sum(axis=0), sums.sum(axis=0)
+    members = votes.sum(axis=1, keepdims=True)
+    return votes / members, sums / members
