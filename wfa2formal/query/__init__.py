@@ -1,0 +1,52 @@
+"""The query language: parsing it, and what its formulas and patterns mean."""
+
+from wfa2formal.query.english import describe, describe_formula, describe_inputs
+from wfa2formal.query.formulas import (
+    Apply,
+    Constant,
+    Dominant,
+    Formula,
+    Reads,
+    Score,
+    Steps,
+    Test,
+    TokenSet,
+    conditions,
+    holds_at,
+    is_condition,
+    negation,
+    tests,
+)
+from wfa2formal.query.monitor import Monitor, judge
+from wfa2formal.query.parsing import parse
+from wfa2formal.query.patterns import Pattern
+from wfa2formal.query.queries import Bound, Inputs, Queries, Query, Question
+
+__all__ = [
+    "Apply",
+    "Bound",
+    "Constant",
+    "Dominant",
+    "Formula",
+    "Inputs",
+    "Monitor",
+    "Pattern",
+    "Queries",
+    "Query",
+    "Question",
+    "Reads",
+    "Score",
+    "Steps",
+    "Test",
+    "TokenSet",
+    "conditions",
+    "describe",
+    "describe_formula",
+    "describe_inputs",
+    "holds_at",
+    "is_condition",
+    "judge",
+    "negation",
+    "parse",
+    "tests",
+]

@@ -1,0 +1,211 @@
+"""Regular expressions over token sets, and their translation to a deterministic `Pattern`."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from wfa2formal.errors import LimitError
+from wfa2formal.query.formulas import TokenSet
+from wfa2formal.query.monitor import distinct
+from wfa2formal.query.patterns import NOWHERE, Pattern
+
+MAX_PATTERN_STATES = 50_000
+MAX_PATTERN_WORK = 5_000_000  # elements of subsets visited: a few seconds
+
+
+@dataclass(frozen=True)
+class Chain:
+    parts: tuple[Expression, ...]
+
+
+@dataclass(frozen=True)
+class Either:
+    parts: tuple[Expression, ...]
+
+
+@dataclass(frozen=True)
+class Repeat:
+    part: Expression
+    least: int
+    most: int | None
+
+
+@dataclass(frozen=True)
+class Near:
+    text: tuple[TokenSet, ...]
+    edits: int
+    using: TokenSet
+
+
+Expression = TokenSet | Chain | Either | Repeat | Near
+
+
+def determinise(expression: Expression, tokens: int) -> Pattern:
+    """The pattern of an expression over an alphabet of that many tokens."""
+    graph = _Graph()
+    end = graph.add(expression, graph.state())
+    sets = tuple(dict.fromkeys(tokens for row in graph.moves for tokens, _ in row))
+    group, groups_of = partition(sets, tokens)
+    successor, accepting = _minimised(*_subsets(graph, end, groups_of, int(group.max()) + 1))
+    columns, merged = np.unique(successor, axis=1, return_inverse=True)
+    return Pattern(merged.ravel()[group], columns, accepting, tuple(graph.written.values()))
+
+
+def partition(
+    sets: Iterable[TokenSet], tokens: int
+) -> tuple[np.ndarray, dict[TokenSet, list[int]]]:
+    """Each token's group, such that no set splits a group; and the groups of each set."""
+    sets = tuple(sets)
+    members = (np.bincount(one.array, minlength=tokens) > 0 for one in sets)
+    group, _ = distinct(members, tokens)
+    return group, {one: np.unique(group[one.array]).tolist() for one in sets}
+
+
+def _too_large(what: str) -> LimitError:
+    return LimitError(
+        f"The pattern is too large: it passed the limit of {what}. "
+        "Use smaller repeat counts, fewer edits or a shorter text."
+    )
+
+
+class _Graph:
+    """A nondeterministic automaton with free moves. No piece has a move back to its entry."""
+
+    def __init__(self) -> None:
+        self.moves: list[list[tuple[TokenSet, int]]] = []
+        self.free: list[list[int]] = []
+        self.written: dict[int, TokenSet] = {}
+
+    def state(self, *sources: int) -> int:
+        """A new state, with free moves from `sources`."""
+        if len(self.moves) >= MAX_PATTERN_STATES:
+            raise _too_large(f"{MAX_PATTERN_STATES:,} states")
+        for source in sources:
+            self.free[source].append(len(self.moves))
+        self.moves.append([])
+        self.free.append([])
+        return len(self.moves) - 1
+
+    def move(self, source: int, tokens: TokenSet, target: int) -> int:
+        self.written[id(tokens)] = tokens
+        if tokens.ids:
+            self.moves[source].append((tokens, target))
+        return target
+
+    def add(self, expression: Expression, entry: int) -> int:
+        """Add a piece that starts at `entry`, and return its exit."""
+        match expression:
+            case TokenSet():
+                return self.move(entry, expression, self.state())
+            case Chain(parts):
+                for part in parts:
+                    entry = self.add(part, entry)
+                return self.state(entry)
+            case Either(parts):
+                return self.state(*(self.add(part, entry) for part in parts))
+            case Repeat():
+                return self.repeat(expression, entry)
+            case Near():
+                return self.near(expression, entry)
+
+    def repeat(self, repeat: Repeat, entry: int) -> int:
+        if repeat.most is None:  # `*` or `+`
+            loop = self.state(entry)
+            last = self.add(repeat.part, loop)
+            self.free[last].append(loop)
+            return self.state(last if repeat.least else loop)
+        exits = [entry]
+        for _ in range(repeat.most):
+            exits.append(self.add(repeat.part, exits[-1]))
+        return self.state(*exits[repeat.least :])
+
+    def near(self, near: Near, entry: int) -> int:
+        """Levenshtein's automaton: a row of states for each number of edits spent."""
+        exits, above = [], []
+        for _ in range(near.edits + 1):
+            row = [self.state() if above else self.state(entry)]
+            for token in near.text:
+                row.append(self.move(row[-1], token, self.state()))
+            for place, source in enumerate(above):
+                self.move(source, near.using, row[place])  # insert
+                if place < len(near.text):
+                    self.move(source, near.using, row[place + 1])  # substitute
+                    self.free[source].append(row[place + 1])  # delete
+            above = row
+            exits.append(row[-1])
+        return self.state(*exits)
+
+
+def _closure(states: Iterable[int], links: list[list[int]]) -> set[int]:
+    found = set(states)
+    waiting = list(found)
+    while waiting:
+        fresh = set(links[waiting.pop()]) - found
+        found |= fresh
+        waiting += fresh
+    return found
+
+
+def _subsets(
+    graph: _Graph, end: int, groups_of: dict[TokenSet, list[int]], groups: int
+) -> tuple[np.ndarray, np.ndarray]:
+    sources: list[list[int]] = [[] for _ in graph.moves]
+    for state, moves in enumerate(graph.moves):
+        for target in graph.free[state] + [target for _, target in moves]:
+            sources[target].append(state)
+    useful = _closure([end], sources)
+    moves_of = [
+        [(groups_of[tokens], target) for tokens, target in moves if target in useful]
+        for moves in graph.moves
+    ]
+    subsets: list[frozenset[int]] = []
+    numbers: dict[frozenset[int], int] = {}
+    work = 0
+
+    def number(states: Iterable[int]) -> int:
+        nonlocal work
+        reached = _closure(states, graph.free)
+        work += len(reached)
+        subset = frozenset(state for state in reached if moves_of[state] or state == end)
+        if subset not in numbers:
+            numbers[subset] = len(subsets)
+            subsets.append(subset)
+        if len(subsets) > MAX_PATTERN_STATES:
+            raise _too_large(f"{MAX_PATTERN_STATES:,} states")
+        if work > MAX_PATTERN_WORK:
+            raise _too_large(f"{MAX_PATTERN_WORK:,} operations")
+        return numbers[subset]
+
+    number([0])
+    table = []
+    for subset in subsets:
+        targets = defaultdict(list)
+        for state in subset:
+            for read, target in moves_of[state]:
+                work += len(read)
+                for group in read:
+                    targets[group].append(target)
+        work += groups
+        keys = [frozenset(targets[group]) for group in range(groups)]
+        found = {key: number(key) if key else NOWHERE for key in dict.fromkeys(keys)}
+        table.append([found[key] for key in keys])
+    return np.array(table, np.int64), np.array([end in subset for subset in subsets])
+
+
+def _minimised(successor: np.ndarray, accepting: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Merge equivalent states by Moore's method, unless that takes too many rounds to pay."""
+    block, blocks = accepting.astype(np.int64), 0
+    for _ in range(MAX_PATTERN_WORK // (successor.size + 4 * len(successor))):
+        rows = np.column_stack([block, np.append(block, NOWHERE)[successor]]).astype(np.int32, "C")
+        _, first, block = np.unique(rows.view(f"V{rows[0].nbytes}").ravel(), True, True)
+        if len(first) == len(successor):
+            break
+        if len(first) == blocks:
+            rank = np.append(np.argsort(np.argsort(first))[block], NOWHERE)
+            return rank[successor[np.sort(first)]], accepting[np.sort(first)]
+        blocks = len(first)
+    return successor, accepting

@@ -1,0 +1,150 @@
+"""From syntax trees to token sets and patterns."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from wfa2formal.alphabet import Alphabet
+from wfa2formal.errors import FileError, LimitError, suggestion
+from wfa2formal.files import read_text
+from wfa2formal.query.expressions import Chain, Either, Expression, Near, Repeat, determinise
+from wfa2formal.query.formulas import TokenSet
+from wfa2formal.query.patterns import Pattern
+from wfa2formal.query.source import Source
+
+MAX_REPEAT = 1_000
+MAX_EDITS = 8
+
+_QUANTIFIERS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
+
+
+class InputReader:
+    """Resolves the token sets and patterns of one text. Nodes are lark's trees and tokens."""
+
+    def __init__(self, source: Source, alphabet: Alphabet) -> None:
+        self.source, self.alphabet = source, alphabet
+        self.sets: dict[str, TokenSet] = {}
+        self.patterns: dict[str, Pattern] = {}
+
+    @cached_property
+    def everything(self) -> TokenSet:
+        return TokenSet(frozenset(range(len(self.alphabet))), "any")
+
+    def pattern(self, node: Any) -> Pattern:
+        """The pattern of a node, or `any+` for None."""
+        text = "any+" if node is None else self.source.written(node)
+        if text not in self.patterns:
+            expression = self._expression(node, 0) if node else Repeat(self.everything, 1, None)
+            try:
+                self.patterns[text] = determinise(expression, len(self.alphabet))
+            except LimitError as error:
+                raise self.source.error(node, str(error), LimitError) from None
+        return self.patterns[text]
+
+    def token_set(self, node: Any, depth: int = 0) -> TokenSet:
+        text = self.source.written(node)
+        match node.data:
+            case "any":
+                return self.everything
+            case "name":
+                return replace(self._named_set(node.children[0]), text=text)
+            case "list" | "text":
+                ids = frozenset(self._id(self.source.string(one), one) for one in node.children)
+                return TokenSet(ids, text, ids)
+            case "file":
+                ids = self._file(node.children[0])
+                return TokenSet(ids, text, ids)
+        depth = self.source.deeper(node, depth)
+        result, *terms = (self.token_set(term, depth) for term in node.children[::2])
+        for sign, term in zip(node.children[1::2], terms, strict=True):
+            ids = result.ids | term.ids if sign.children[0] == "+" else result.ids - term.ids
+            result = TokenSet(ids, text, result.named | term.named)
+        return result
+
+    def _named_set(self, name: Any) -> TokenSet:
+        if name in self.sets:
+            return self.sets[name]
+        hint = suggestion(name, [*self.sets, "any", "near", "observed", "generated"])
+        if self.alphabet.find(name) is not None:
+            hint = f' For the token, write "{name}" in quotes.'
+        problem = f"No token set named {name[:]!r} is defined above."
+        raise self.source.error(name, problem + hint)
+
+    def _id(self, token: str, node: Any, where: str = "") -> int:
+        found = self.alphabet.find(token)
+        if found is not None:
+            return found
+        hint = suggestion(token, self.alphabet.tokens)
+        if token in self.alphabet.markers:
+            hint = " It is a start, end or padding marker, which is never input: leave it out."
+        elif len(token.split()) > 1:
+            hint = " A set lists single tokens, each on its own."
+        problem = f"The token {token[:100]!r}{where} is not in the vocabulary."
+        raise self.source.error(node, problem + hint)
+
+    def _file(self, name: Any) -> frozenset[int]:
+        folder = Path() if self.source.path is None else self.source.path.parent
+        path = folder / self.source.string(name)
+        try:
+            if not path.is_file():
+                raise FileError(f"There is no token file {str(path)!r}.")
+            lines = read_text(path, "token file").split("\n")
+        except (FileError, OSError) as error:
+            raise self.source.error(name, str(error), FileError) from None
+        return frozenset(
+            self._id(
+                line if self.alphabet.find(line) is not None else line.strip(),
+                name,
+                f" on line {number} of {path}",
+            )
+            for number, line in enumerate(lines, 1)
+            if line.strip()
+        )
+
+    def _words(self, string: Any) -> tuple[TokenSet, ...]:
+        words = self.source.string(string).split()
+        singles = {word: frozenset([self._id(word, string)]) for word in words}
+        return tuple(TokenSet(singles[word], word, singles[word]) for word in words)
+
+    def _expression(self, node: Any, depth: int) -> Expression:
+        match node.data:
+            case "pattern":
+                depth = self.source.deeper(node, depth)
+                return Either(
+                    tuple(
+                        Chain(tuple(self._piece(piece, depth) for piece in sequence.children))
+                        for sequence in node.children
+                    )
+                )
+            case "text":
+                return Chain(self._words(node.children[0]))
+            case "near":
+                return self._near(node)
+        return self.token_set(node)
+
+    def _piece(self, node: Any, depth: int) -> Expression:
+        part = self._expression(node.children[0], depth)
+        if len(node.children) == 1:
+            return part
+        repeat = node.children[1]
+        if repeat.data == "quantifier":
+            return Repeat(part, *_QUANTIFIERS[repeat.children[0]])
+        first, second = repeat.children
+        least = self.source.whole(first, "The repeat count", 0, MAX_REPEAT)
+        most = self.source.whole(second or first, "The repeat count", least, MAX_REPEAT)
+        return Repeat(part, least, most)
+
+    def _near(self, node: Any) -> Near:
+        text, *given = node.children
+        options = {option.data: option.children[0] for option in given}
+        if len(options) < len(given) or "edits" not in options:
+            problem = (
+                'Give `edits` once, and `using` at most once: near("...", edits=1, using=SET).'
+            )
+            raise self.source.error(node, problem)
+        edits = self.source.whole(options["edits"], "The number of edits", 0, MAX_EDITS)
+        using = self.token_set(options["using"]) if "using" in options else self.everything
+        return Near(self._words(text), edits, using)

@@ -1,0 +1,236 @@
+"""Formulas as deterministic monitors, built by progression (Bacchus and Kabanza, 2000).
+
+Reading a step turns a formula into what the rest of the input still owes. Every temporal operator
+is a case of `until`, so a debt is a set of alternatives, each a set of *obligations*: that some
+`until` succeeds, or does not, within so many steps. Debts are the monitor's states.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache, reduce
+from math import inf
+from typing import NamedTuple
+
+import numpy as np
+
+from wfa2formal.errors import LimitError
+from wfa2formal.query.formulas import (
+    Apply,
+    Constant,
+    Formula,
+    Steps,
+    conditions,
+    holds_at,
+    holds_on_empty,
+    is_condition,
+)
+from wfa2formal.sequences import Sequences
+
+MAX_MONITOR_WORK = 2_000_000  # comparisons of alternatives: a few seconds
+
+
+@dataclass(frozen=True, eq=False)
+class Monitor:
+    """Follows some formulas along an input. It starts in state 0 and never returns there.
+
+    A *letter* is one combination of truth values of the formulas' conditions.
+    """
+
+    successor: np.ndarray  # (states, letters)
+    accepting: np.ndarray  # (states, formulas) the formula holds if the input ends here
+    settled: np.ndarray  # (states, formulas) and no further step changes that
+    # (states, formulas) on an endless input that never settles it, the formula is certainly:
+    true_forever: np.ndarray
+    false_forever: np.ndarray
+
+    @classmethod
+    def over(cls, formulas: Sequence[Formula], steps: Steps) -> tuple[Monitor, np.ndarray]:
+        """The monitor for the letters that occur among `steps`, and each step's letter."""
+        shape = np.broadcast_shapes(steps.top.shape, steps.token.shape)
+        parts = conditions(*formulas)
+        truths = [holds_at(part, steps).ravel() for part in parts]
+        letter, examples = distinct(truths, int(np.prod(shape)))
+        letters = [tuple(bool(truth[step]) for truth in truths) for step in examples]
+        return _Progression(parts, letters).monitor(formulas), letter.reshape(shape)
+
+
+class Judgement(NamedTuple):
+    holds: np.ndarray  # (sequences,)
+    step: np.ndarray  # (sequences,) the step that settled it, or else the last; 0 if empty
+
+
+def judge(formula: Formula, sequences: Sequences, scores: np.ndarray, top: np.ndarray) -> Judgement:
+    """Evaluate a formula on concrete runs. `scores` and `top` are arrays per prefix.
+
+    For a condition C, the `step` of `eventually C` is what `expected_steps(C)` averages.
+    """
+    places = sequences.steps
+    monitor, letter = Monitor.over([formula], Steps(scores[places], top[places], sequences.tokens))
+    order, columns = Sequences.from_lengths(letter, sequences.lengths).columns()
+    states, steps = np.zeros((2, len(sequences)), np.int64)
+    for letters in columns:
+        alive = slice(len(letters))
+        steps[alive] += ~monitor.settled[states[alive], 0]
+        states[alive] = monitor.successor[states[alive], letters]
+    rank = np.argsort(order)
+    return Judgement(monitor.accepting[states[rank], 0], steps[rank])
+
+
+def distinct(columns: Iterable[np.ndarray], size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Number the distinct rows of Boolean columns. Gives each row's number, and a row for each."""
+    number = np.zeros(size, np.int64)
+    for column in columns:
+        number = 2 * number + column
+        number = (np.cumsum(np.bincount(number) > 0) - 1)[number]
+    return number, np.unique(number, return_index=True)[1]
+
+
+@dataclass(frozen=True, eq=False)
+class _Node:
+    """A formula cut down to conditions, `not`, `and`, `or`, `next` and `until`."""
+
+    operator: str
+    operands: tuple[_Node, ...] = ()
+    number: float = inf  # a condition's place in a letter, or the steps that an `until` has
+
+
+_Obligation = tuple[_Node, bool, float]  # an `until`, whether it must succeed, and the steps left
+_Debt = frozenset[frozenset[_Obligation]]
+_TRUE: _Debt = frozenset([frozenset()])
+_FALSE: _Debt = frozenset()
+
+
+def _not(node: _Node) -> _Node:
+    return _Node("not", (node,))
+
+
+_ANYTHING = _Node("and")
+_LAST = _not(_Node("next", (_Node("until", (_ANYTHING, _ANYTHING), 1),)))
+
+
+class _Progression:
+    def __init__(self, parts: Sequence[Formula], letters: Sequence[tuple[bool, ...]]) -> None:
+        self.parts, self.letters, self.work = parts, letters, 0
+        self.node, self.step = cache(self._node), cache(self._step)
+        self.awaits = cache(self._awaits)
+
+    def monitor(self, formulas: Sequence[Formula]) -> Monitor:
+        letters = range(len(self.letters))
+        roots = [self.node(formula) for formula in formulas]
+        debts: list[tuple[_Debt, ...]] = []
+        numbers: dict[tuple[_Debt, ...], int] = {}
+
+        def number(state: tuple[_Debt, ...]) -> int:
+            if state not in numbers:
+                debts.append(state)
+                numbers[state] = len(debts)
+            return numbers[state]
+
+        table = [[number(tuple(self.step(root, True, at) for root in roots)) for at in letters]]
+        for state in debts:
+            table.append([number(tuple(self.pay(debt, at) for debt in state)) for at in letters])
+        facts = [[(holds_on_empty(formula), False, False, False) for formula in formulas]]
+        facts += [[self.facts(debt) for debt in state] for state in debts]
+        flags = np.array(facts, bool).reshape(len(table), len(formulas), 4)
+        return Monitor(np.array(table, np.int64), *np.moveaxis(flags, 2, 0))
+
+    def facts(self, debt: _Debt) -> tuple[bool, bool, bool, bool]:
+        owed = [obligation for option in debt for obligation in option]
+        return (
+            any(not any(succeed for _, succeed, _ in option) for option in debt),
+            debt in (_TRUE, _FALSE),
+            debt != _FALSE and not any(self.awaits(node, sign) for node, sign, _ in owed),
+            debt != _TRUE and not any(self.awaits(node, not sign) for node, sign, _ in owed),
+        )
+
+    def _awaits(self, node: _Node, sign: bool) -> bool:
+        """Whether something is owed without a deadline, so that waiting forever can break it."""
+        if node.operator == "until" and sign and node.number == inf:
+            return True
+        return any(self.awaits(part, sign != (node.operator == "not")) for part in node.operands)
+
+    def _node(self, formula: Formula) -> _Node:
+        if isinstance(formula, Constant):
+            return _ANYTHING if formula.value else _not(_ANYTHING)
+        if not isinstance(formula, Apply) or is_condition(formula):
+            return _Node("condition", number=self.parts.index(formula))
+        operands = tuple(map(self.node, formula.operands))
+        first, steps = operands[0], formula.within or inf
+        match formula.operator:
+            case "implies":
+                return _Node("or", (_not(first), operands[1]))
+            case "eventually":
+                return _Node("until", (_ANYTHING, first), steps)
+            case "always":
+                return _not(_Node("until", (_ANYTHING, _not(first)), steps))
+            case "finally":
+                return _Node("until", (_ANYTHING, _Node("and", (first, _LAST))))
+            case "next":
+                return _Node("next", (_Node("until", (_ANYTHING, first), 1),))
+        return _Node(formula.operator, operands, steps)
+
+    def _step(self, node: _Node, sign: bool, letter: int, steps: float | None = None) -> _Debt:
+        """What is owed after `letter`, for the node to have the truth value `sign` there."""
+        match node.operator:
+            case "condition":
+                return _TRUE if self.letters[letter][int(node.number)] == sign else _FALSE
+            case "not":
+                return self.step(node.operands[0], not sign, letter)
+            case "next":
+                return _owing(node.operands[0], sign, 1)
+        debts = [self.step(part, sign, letter) for part in node.operands]
+        if node.operator != "until":
+            return self.join((node.operator == "and") == sign, debts)
+        later = _owing(node, sign, (steps or node.number) - 1)
+        return self.join(not sign, [debts[1], self.join(sign, [debts[0], later])])
+
+    def pay(self, debt: _Debt, letter: int) -> _Debt:
+        options = (
+            self.join(True, [self.step(node, sign, letter, steps) for node, sign, steps in option])
+            for option in debt
+        )
+        return self.join(False, options)
+
+    def join(self, needs_all: bool, debts: Iterable[_Debt]) -> _Debt:
+        if needs_all:
+            return reduce(self.both, debts, _TRUE)
+        return self.weakest(set().union(*debts))
+
+    def both(self, first: _Debt, second: _Debt) -> _Debt:
+        self.spend(len(first) * len(second))
+        return self.weakest({_strictest(one | other) for one in first for other in second})
+
+    def weakest(self, options: set[frozenset[_Obligation]]) -> _Debt:
+        """The alternatives, without those that demand more than another."""
+        self.spend(1 + len(options) ** 2)
+        return frozenset(
+            option
+            for option in options
+            if not any(
+                other is not option and _strictest(option | other) == option for other in options
+            )
+        )
+
+    def spend(self, work: int) -> None:
+        self.work += work
+        if self.work > MAX_MONITOR_WORK:
+            raise LimitError(
+                f"The formula has too much to remember: building its monitor passed the limit of "
+                f"{MAX_MONITOR_WORK:,} operations. Nest fewer `next` and `within`, or split it."
+            )
+
+
+def _owing(until: _Node, sign: bool, steps: float) -> _Debt:
+    if steps == 0:
+        return _FALSE if sign else _TRUE
+    return frozenset([frozenset([(until, sign, steps)])])
+
+
+def _strictest(obligations: frozenset[_Obligation]) -> frozenset[_Obligation]:
+    """Of obligations that differ only in their steps, the one that implies the others."""
+    kept: dict[tuple[_Node, bool], float] = {}
+    for node, sign, steps in obligations:
+        kept[node, sign] = (min if sign else max)(steps, kept.get((node, sign), steps))
+    return frozenset((node, sign, steps) for (node, sign), steps in kept.items())

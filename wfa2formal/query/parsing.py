@@ -1,0 +1,213 @@
+"""From query text to queries whose labels, tokens and names are resolved."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from wfa2formal.alphabet import Alphabet
+from wfa2formal.errors import QueryError, UsageError, suggestion
+from wfa2formal.files import FilePath, read_text
+from wfa2formal.query.formulas import (
+    Apply,
+    Constant,
+    Dominant,
+    Formula,
+    Reads,
+    Score,
+    is_condition,
+)
+from wfa2formal.query.inputs import InputReader
+from wfa2formal.query.queries import AVERAGES, Bound, Inputs, Queries, Query, Question
+from wfa2formal.query.source import MAX_DEPTH, Source
+
+MAX_WITHIN = 10_000
+MAX_FORMULA_SIZE = 5_000
+
+
+def parse(queries: FilePath, alphabet: Alphabet, labels: Sequence[str]) -> Queries:
+    """Read queries from a string, or from the file at a `Path`.
+
+    >>> queries = parse("rare: probability(eventually bad)", Alphabet(("a",)), ["ok", "bad"])
+    >>> [(query.name, query.inputs) for query in queries]
+    [('rare', 'observed')]
+    """
+    if isinstance(queries, os.PathLike):
+        source = Source(read_text(queries, "query file"), Path(queries))
+    elif not isinstance(queries, str):
+        raise UsageError(f"Queries are a string or a Path, not a {type(queries).__name__}.")
+    elif queries.endswith(".wq") and len(queries.split()) == 1:
+        raise UsageError(f"A string is read as query text. For the file, pass Path({queries!r}).")
+    else:
+        source = Source(queries)
+    return Queries(source.text, _Reader(source, alphabet, labels).queries())
+
+
+class _Reader:
+    """Resolves the statements of one text, in order. Nodes are lark's trees and tokens."""
+
+    def __init__(self, source: Source, alphabet: Alphabet, labels: Sequence[str]) -> None:
+        self.source, self.inputs = source, InputReader(source, alphabet)
+        self.labels = {name: number for number, name in enumerate(labels)}
+        self.formulas: dict[str, Formula] = {}
+
+    def queries(self) -> tuple[Query, ...]:
+        queries: dict[str, Query] = {}
+        statement: Any
+        for statement in self.source.tree().children:
+            heading, body = statement.children[:2]
+            name = heading.rstrip(": \t")
+            if statement.data == "query":
+                self.define(queries, heading, name, self.query(name, statement))
+            elif statement.data == "set_definition":
+                self.define(self.inputs.sets, heading, name, self.inputs.token_set(body))
+            else:
+                self.define(self.formulas, heading, name, self.formula(body))
+        if not queries:
+            raise QueryError(
+                f"There is no query in {self.source.path or 'the text'}. "
+                "A query reads like `reach: probability(eventually LABEL within 5)`."
+            )
+        return tuple(queries.values())
+
+    def define(self, table: dict[str, Any], node: Any, name: str, value: Any) -> None:
+        if name in table:
+            raise self.source.error(node, f"The name {name!r} is already taken. Choose another.")
+        table[name] = value
+
+    def query(self, name: str, node: Any) -> Query:
+        heading, asked, body, given, over, comparison = node.children
+        question: Any = asked.children[0].value
+        formula = self.formula(body)
+        if question == "expected_steps" and not is_condition(formula):
+            problem = "`expected_steps` takes a condition on one step, with no temporal operator."
+            raise self.source.error(body, problem)
+        if given and question != "probability":
+            raise self.source.error(given, "`given` goes only with `probability`.")
+        default = "observed" if question in AVERAGES else "any+"
+        return Query(
+            name=name,
+            text=self.source.written(node)[len(heading) :].strip(),
+            place=self.source.place(node),
+            question=question,
+            formula=formula,
+            given=given and self.formula(given),
+            inputs=self.over(question, over),
+            inputs_text=self.source.written(over) if over else default,
+            bound=comparison and self.bound(question, comparison),
+        )
+
+    def over(self, question: Question, node: Any) -> Inputs:
+        if node is None:
+            return "observed" if question in AVERAGES else self.inputs.pattern(None)
+        if node.data == "distribution":
+            if question not in AVERAGES:
+                problem = f"`{question}` needs a pattern, such as `any+`, and not a distribution."
+                raise self.source.error(node, problem)
+            return node.children[0].value
+        pattern = self.inputs.pattern(node)
+        if question in AVERAGES and pattern.count is None:
+            problem = (
+                f"`{question}` needs a finite pattern, and this one has infinitely many inputs. "
+                "Replace `*` and `+` by a count such as {1,5}."
+            )
+            raise self.source.error(node, problem)
+        return pattern
+
+    def bound(self, question: Question, node: Any) -> Bound:
+        relation, number = node.children
+        if question in ("possible", "certain"):
+            problem = (
+                f"`{question}` gives a verdict and takes no comparison. "
+                "To compare a number, use `max_probability` or `min_probability`."
+            )
+            raise self.source.error(node, problem)
+        threshold = self.source.number(number)
+        if threshold > 1 and question != "expected_steps":
+            raise self.source.error(number, "A probability lies from 0 to 1: write 5% as 0.05.")
+        return Bound(relation.value, threshold)
+
+    def formula(self, node: Any, depth: int = 0) -> Formula:
+        depth = self.source.deeper(node, depth)
+        joints = [joint.children[0] for joint in node.children[1::2]]
+        for joint in joints:
+            if joint != joints[0]:
+                problem = f"Put parentheses between `{joints[0]}` and `{joint}`, to show the order."
+                raise self.source.error(joint, problem)
+        operator = joints[0].value if joints else ""
+        operands, bounds = [], []
+        for place, child in enumerate(node.children[::2]):
+            operand, spare = self.operand(child, depth)
+            bounds.append(self.within(spare) if place and operator == "until" else None)
+            if spare:
+                problem = (
+                    "This `within` has no `eventually`, `always` or `until` to attach to. "
+                    "Write it as in `eventually (a and b) within 3`."
+                )
+                raise self.source.error(spare[0], problem)
+            operands.append(operand)
+        if operator in ("and", "or"):
+            return self.apply(node, operator, tuple(operands))
+        formula = operands.pop()
+        while operands:  # `implies` and `until` group to the right
+            formula = self.apply(node, operator, (operands.pop(), formula), bounds.pop())
+        return formula
+
+    def operand(self, node: Any, depth: int) -> tuple[Formula, list[Any]]:
+        """An operand, and the `within` nodes that none of its prefix operators takes."""
+        prefixes = [child.children[0].value for child in node.children if child.data == "prefix"]
+        atom, *spare = node.children[len(prefixes) :]
+        formula = self.atom(atom, depth)
+        for operator in reversed(prefixes):
+            within = self.within(spare) if operator in ("eventually", "always") else None
+            formula = self.apply(node, operator, (formula,), within)
+        return formula, spare
+
+    def within(self, spare: list[Any]) -> int | None:
+        if not spare:
+            return None
+        return self.source.whole(spare.pop(0).children[1], "The number of steps", 1, MAX_WITHIN)
+
+    def apply(
+        self, node: Any, operator: str, operands: tuple[Formula, ...], within: int | None = None
+    ) -> Apply:
+        formula = Apply(operator, operands, within)
+        self.source.limit(node, "The depth of nesting", formula.depth, MAX_DEPTH)
+        self.source.limit(
+            node, "The formula's size, names written out,", formula.size, MAX_FORMULA_SIZE
+        )
+        return formula
+
+    def atom(self, node: Any, depth: int) -> Formula:
+        first = node.children[0]
+        match node.data:
+            case "formula":
+                return self.formula(node, depth)
+            case "constant":
+                return Constant(first == "true")
+            case "name" if first in self.formulas:
+                return self.formulas[first]
+            case "token":
+                return Reads(self.inputs.token_set(first))
+            case "dominant":
+                margin = node.children[1]
+                return Dominant(*self.label(first), margin and float(self.source.number(margin)))
+            case "score":
+                relation, number = node.children[1].children
+                return Score(*self.label(first), relation.value, float(self.source.number(number)))
+        return Dominant(*self.label(node))
+
+    def label(self, node: Any) -> tuple[int, str]:
+        word = node.children[0]
+        name = word.value if node.data == "name" else self.source.string(word)
+        if name in self.labels:
+            return self.labels[name], name
+        hint = suggestion(name, [*self.labels, *self.formulas])
+        if name in self.inputs.sets:
+            hint = f" To test for a token of that set, write token({name})."
+        elif not hint:
+            shown = ", ".join(map(repr, list(self.labels)[:12]))
+            hint = f" The labels are {shown}{' and more' if len(self.labels) > 12 else ''}."
+        raise self.source.error(word, f"There is no label {name[:100]!r}.{hint}")

@@ -1,0 +1,134 @@
+"""A set of inputs as a deterministic automaton: counting, listing, drawing and matching them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
+
+import numpy as np
+
+from wfa2formal.query.formulas import TokenSet
+from wfa2formal.sequences import Sequences, ranges
+
+NOWHERE = -1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Pattern:
+    """A deterministic automaton over groups of tokens. It starts in state 0.
+
+    Every state leads to an accepting one, unless the pattern has no input at all.
+    """
+
+    group: np.ndarray  # (tokens,) the tokens of a group act alike
+    successor: np.ndarray  # (states, groups) a state, or NOWHERE
+    accepting: np.ndarray  # (states,)
+    token_sets: tuple[TokenSet, ...] = ()  # those that the pattern was written with
+
+    @classmethod
+    def everything(cls, tokens: int) -> Pattern:
+        """`any*` over that many tokens."""
+        return cls(np.zeros(tokens, np.int64), np.zeros((1, 1), np.int64), np.ones(1, bool))
+
+    @property
+    def empty(self) -> bool:
+        return not self.accepting.any()
+
+    @cached_property
+    def group_sizes(self) -> np.ndarray:
+        return np.bincount(self.group)
+
+    @cached_property
+    def completions(self) -> list[int] | None:
+        """For each state, how many sequences lead on to acceptance; None for an infinite set."""
+        table, sizes = self.successor.tolist(), self.group_sizes.tolist()
+        followers = {state: set(row) - {NOWHERE} for state, row in enumerate(table)}
+        counts = [0] * (len(table) + 1)  # the last stands for NOWHERE
+        try:
+            for state in TopologicalSorter(followers).static_order():
+                onward = (size * counts[to] for size, to in zip(sizes, table[state], strict=True))
+                counts[state] = int(self.accepting[state]) + sum(onward)
+        except CycleError:
+            return None
+        return counts[:-1]
+
+    @property
+    def count(self) -> int | None:
+        """The number of distinct inputs, or None if there are infinitely many."""
+        return None if self.completions is None else self.completions[0]
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        """(states, groups + 1): the share of completions that go on with each group, or end."""
+        open_groups = self.successor != NOWHERE
+        counts = np.array(self.completions, object)  # Python integers, which do not overflow
+        onward = open_groups * self.group_sizes.astype(object) * counts[self.successor]
+        weights = np.column_stack([onward, self.accepting.astype(np.int64).astype(object)])
+        return (weights / np.maximum(weights.sum(axis=1, keepdims=True), 1)).astype(np.float64)
+
+    def matches(self, sequences: Sequences) -> np.ndarray:
+        """Whether each sequence is in the set."""
+        table = np.vstack([self.successor, np.full(self.successor.shape[1], NOWHERE)])
+        order, columns = sequences.columns()
+        states = np.zeros(len(sequences), np.int64)
+        for tokens in columns:
+            states[: len(tokens)] = table[states[: len(tokens)], self.group[tokens]]
+        return np.append(self.accepting, False)[states[np.argsort(order)]]
+
+    def inputs(self) -> Sequences:
+        """Every input of a finite set, shortest first. Look at `count` before asking."""
+        if self.count is None:
+            raise ValueError("An infinite set of inputs cannot be listed.")
+        members, starts = self._members
+        states, prefixes, found = np.zeros(1, np.int64), np.zeros((1, 0), np.int32), []
+        while len(states):
+            found.append(Sequences.from_matrix(prefixes[self.accepting[states]]))
+            parents, groups = np.nonzero(self.successor[states] != NOWHERE)
+            sizes = self.group_sizes[groups]
+            states = np.repeat(self.successor[states[parents], groups], sizes)
+            tokens = members[ranges(starts[groups], sizes)]
+            prefixes = np.column_stack([prefixes[np.repeat(parents, sizes)], tokens])
+        return Sequences.chain(*found)
+
+    def draw(self, count: int, rng: np.random.Generator) -> Sequences:
+        """Independent inputs from a finite set that is not empty, each equally likely."""
+        if not self.count:
+            raise ValueError("Only a finite set with some input has a uniform distribution.")
+        members, starts = self._members
+        limits = np.cumsum(self.shares, axis=1)
+        limits /= limits[:, -1:]
+        drawing, states = np.arange(count), np.zeros(count, np.int64)
+        owners, tokens = [drawing[:0]], [members[:0]]
+        while len(drawing):
+            groups = (limits[states] <= rng.random((len(states), 1))).sum(axis=1)
+            going = groups < len(starts)
+            drawing, groups = drawing[going], groups[going]
+            states = self.successor[states[going], groups]
+            owners.append(drawing)
+            tokens.append(members[starts[groups] + rng.integers(self.group_sizes[groups])])
+        owner = np.concatenate(owners)
+        in_order = np.concatenate(tokens)[np.argsort(owner, kind="stable")]
+        return Sequences.from_lengths(in_order, np.bincount(owner, minlength=count))
+
+    def of_length(self, length: int) -> Pattern:
+        """The inputs with exactly that many tokens: a finite part of any set."""
+        alive = [self.accepting]  # by the number of tokens to go
+        for _ in range(length):
+            alive.append(np.append(alive[-1], False)[self.successor].any(axis=1))
+        layer, blocks, numbered = np.zeros(1, np.int64), [], 1
+        for wanted in reversed(alive[:-1]):
+            targets = self.successor[layer]
+            kept = np.append(wanted, False)[targets]
+            layer = np.unique(targets[kept])
+            blocks.append(np.where(kept, numbered + np.searchsorted(layer, targets), NOWHERE))
+            numbered += len(layer)
+        blocks.append(np.full((len(layer), len(self.group_sizes)), NOWHERE))
+        accepting = (np.arange(numbered) >= numbered - len(layer)) & alive[-1][0]
+        return Pattern(self.group, np.vstack(blocks), accepting, self.token_sets)
+
+    @cached_property
+    def _members(self) -> tuple[np.ndarray, np.ndarray]:
+        """The tokens in order of their groups, and where each group starts."""
+        members = np.argsort(self.group, kind="stable").astype(np.int32)
+        return members, np.cumsum(self.group_sizes) - self.group_sizes

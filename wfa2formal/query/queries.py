@@ -1,0 +1,94 @@
+"""A question about a formula over some inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Literal
+
+from wfa2formal.query.formulas import RELATIONS, Formula, Reads, Test, TokenSet, tests
+from wfa2formal.query.patterns import Pattern
+
+Question = Literal[
+    "probability", "expected_steps", "possible", "certain", "max_probability", "min_probability"
+]
+Inputs = Literal["observed", "generated"] | Pattern
+AVERAGES = ("probability", "expected_steps")
+
+
+@dataclass(frozen=True)
+class Bound:
+    """A comparison with a threshold, which is exact: 0.1 is one tenth."""
+
+    relation: str
+    threshold: Fraction
+
+    def __str__(self) -> str:
+        return f"{self.relation} {float(self.threshold):.15g}"
+
+    def decide(self, low: float | Fraction, high: float | Fraction) -> bool | None:
+        """Whether every number from `low` to `high` meets the bound; None if only some do."""
+        outcomes = {bool(RELATIONS[self.relation](end, self.threshold)) for end in (low, high)}
+        return outcomes.pop() if len(outcomes) == 1 else None
+
+
+@dataclass(frozen=True, eq=False)
+class Query:
+    name: str
+    text: str  # as written, without the name
+    place: str  # file and line, for messages
+    question: Question
+    formula: Formula  # for `expected_steps`, the condition
+    given: Formula | None
+    inputs: Inputs  # queries that write the same pattern share one object
+    inputs_text: str
+    bound: Bound | None
+
+    @property
+    def averages(self) -> bool:
+        """Whether inputs are drawn at random, and not chosen."""
+        return self.question in AVERAGES
+
+    @property
+    def minimises(self) -> bool:
+        return self.question in ("certain", "min_probability")
+
+    @property
+    def formulas(self) -> tuple[Formula, ...]:
+        return (self.formula,) if self.given is None else (self.formula, self.given)
+
+    @property
+    def tests(self) -> tuple[Test, ...]:
+        return tests(*self.formulas)
+
+    @property
+    def token_sets(self) -> tuple[TokenSet, ...]:
+        """The sets in the formulas and the pattern."""
+        read = tuple(test.tokens for test in self.tests if isinstance(test, Reads))
+        return read + (self.inputs.token_sets if isinstance(self.inputs, Pattern) else ())
+
+
+@dataclass(frozen=True, eq=False)
+class Queries:
+    """The queries of one text, in order."""
+
+    text: str
+    queries: tuple[Query, ...]
+
+    def __iter__(self) -> Iterator[Query]:
+        return iter(self.queries)
+
+    def __len__(self) -> int:
+        return len(self.queries)
+
+    @property
+    def output_tests(self) -> tuple[Test, ...]:
+        """The label and score tests, each once."""
+        found = tests(*(formula for query in self for formula in query.formulas))
+        return tuple(test for test in found if not isinstance(test, Reads))
+
+    @property
+    def named_tokens(self) -> list[int]:
+        """The ids of the tokens that are spelt out, in the text or in a file that it names."""
+        return sorted({token for query in self for one in query.token_sets for token in one.named})
