@@ -15,6 +15,8 @@ _HOMES = {
     "Network": "networks",
     "extract": "extraction",
     "score": "extraction",
+    "explain": "explanation",
+    "learning_analysis": "extraction.learning",
     "check": "checking",
     "export": "exports",
     "verify": "verification",

@@ -87,6 +87,11 @@ class Sequences:
         """For each token, the prefix that ends with it. The prefix before that is one less."""
         return ranges(self.empty_prefixes + 1, self.lengths)
 
+    @property
+    def depths(self) -> np.ndarray:
+        """The length of each prefix."""
+        return ranges(np.zeros(len(self), np.int64), self.lengths + 1)
+
     def select(self, indices: np.ndarray, lengths: np.ndarray | None = None) -> Sequences:
         """The sequences at `indices`, cut to `lengths` if those are given."""
         lengths = self.lengths[indices] if lengths is None else lengths

@@ -42,6 +42,22 @@ def normalised(counts: csr_array) -> csr_array:
     return csr_array((counts.data / sums, counts.indices, counts.indptr), shape=counts.shape)
 
 
+def heaviest(counts: csr_array) -> np.ndarray:
+    """The first column of greatest weight in each row. No row is empty."""
+    sizes = np.diff(counts.indptr)
+    peaks = np.repeat(np.maximum.reduceat(counts.data, counts.indptr[:-1]), sizes)
+    columns = np.where(counts.data == peaks, counts.indices, counts.shape[1])
+    return np.minimum.reduceat(columns, counts.indptr[:-1]).astype(np.int64)
+
+
+def first_in_groups(groups: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """For each group that occurs, in order, the index of its first member with the least key."""
+    least = np.full(groups.max() + 1, keys.max())
+    np.minimum.at(least, groups, keys)
+    best = np.flatnonzero(keys == least[groups])
+    return best[np.unique(groups[best], return_index=True)[1]]
+
+
 def group_means(
     groups: np.ndarray, values: np.ndarray, count: int, weights: np.ndarray | None = None
 ) -> np.ndarray:
@@ -59,8 +75,7 @@ def ranking_with_top(scores: np.ndarray, top: np.ndarray) -> np.ndarray:
 
 def shortest_examples(sequences: Sequences, path: np.ndarray, states: int) -> Sequences:
     """For each state, the shortest prefix that `path` puts there; empty if there is none."""
-    places = np.arange(len(path))
-    depths = places - np.repeat(sequences.empty_prefixes, sequences.lengths + 1)
-    best = np.full(states, np.iinfo(np.int64).max // len(path) * len(path))
-    np.minimum.at(best, path, depths * len(path) + places)
-    return sequences.prefixes(best % len(path))
+    places = np.zeros(states, np.int64)
+    best = first_in_groups(path, sequences.depths)
+    places[path[best]] = best
+    return sequences.prefixes(places)

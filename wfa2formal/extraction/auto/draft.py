@@ -1,0 +1,122 @@
+"""A learner's states and rows, and the automaton that they make."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from scipy.sparse import csr_array, eye_array
+
+from wfa2formal.automata import Automaton, Provenance
+from wfa2formal.automata.minimisation import access_inputs, equivalent_states
+from wfa2formal.extraction.auto.pool import ROOT, Pool
+from wfa2formal.extraction.counting import group_means, heaviest, pair_counts, ranking_with_top
+from wfa2formal.extraction.job import Job
+from wfa2formal.extraction.tracing import Trace
+
+
+@dataclass(frozen=True)
+class Draft:
+    """One candidate automaton."""
+
+    automaton: Automaton
+    colour: np.ndarray  # (states,)
+    learner: str
+    # The learner found no input on which more states would change the top label.
+    closed: bool = False
+    # The state of each traced prefix, where that is cheap to tell.
+    locate: Callable[[Trace], np.ndarray] | None = None
+
+
+class Learner(Protocol):
+    def grow(self, states: int) -> Draft:
+        """A draft with at most that many states. Calls come with rising sizes."""
+
+
+@dataclass(frozen=True)
+class Partition:
+    """The first nodes of the pool, sorted into states."""
+
+    pool: Pool
+    state: np.ndarray  # (nodes,)
+    colour: np.ndarray  # (states,) the commonest among the members
+    scores: np.ndarray  # (states, labels)
+    weight: np.ndarray  # (states,)
+
+    @classmethod
+    def of(cls, pool: Pool, state: np.ndarray) -> "Partition":
+        count, nodes = int(state.max()) + 1, slice(len(state))
+        weights = pool.weight[nodes].copy()
+        if not pool.network.answers_empty:
+            weights[ROOT] = 1e-9
+        colours = pool.colour[nodes]
+        votes = pair_counts(state, colours, (count, int(colours.max()) + 1), weights)
+        scores = group_means(state, pool.scores[nodes], count, weights)
+        return cls(pool, state, heaviest(votes), scores, np.bincount(state, weights))
+
+    def __len__(self) -> int:
+        return len(self.colour)
+
+    @property
+    def top(self) -> np.ndarray:
+        return self.pool.colouring.label(self.colour)
+
+
+def weighted_automaton(
+    job: Job,
+    partition: Partition,
+    rows: csr_array,
+    *,
+    row_source: np.ndarray,
+    token_class: np.ndarray,
+    examples: np.ndarray,
+) -> Automaton:
+    """`rows` has a row for each state and, within it, each class. `examples` are pool nodes."""
+    return job.automaton(
+        start=int(partition.state[ROOT]),
+        token_class=token_class,
+        row_of=np.arange(rows.shape[0]).reshape(len(partition), -1),
+        rows=rows,
+        row_source=row_source,
+        top=partition.top,
+        scores=partition.scores,
+        final=ranking_with_top(partition.scores, partition.top),
+        examples=partition.pool.prefixes(examples),
+        provenance=Provenance("auto"),
+    )
+
+
+def moore_machine(
+    job: Job,
+    partition: Partition,
+    successor: np.ndarray,
+    *,
+    row_source: np.ndarray,
+    token_class: np.ndarray,
+    representatives: np.ndarray,
+) -> tuple[Automaton, np.ndarray]:
+    """The minimal machine for a table (states, classes) of next states, and its states' colours."""
+    start = int(partition.state[ROOT])
+    merged, kept = equivalent_states(
+        successor, partition.colour, start, free_start=not job.network.answers_empty
+    )
+    reached = (merged >= 0) & (partition.colour == partition.colour[kept][merged])
+    scores = group_means(
+        merged[reached], partition.scores[reached], len(kept), partition.weight[reached]
+    )
+    table, top = merged[successor[kept]], partition.top[kept]
+    sources = row_source[kept]
+    np.minimum.at(sources, merged[reached], row_source[reached])
+    automaton = job.automaton(
+        start=0,
+        token_class=token_class,
+        row_of=table,
+        rows=eye_array(len(kept), format="csr"),
+        row_source=sources,
+        top=top,
+        scores=scores,
+        final=ranking_with_top(scores, top),
+        examples=access_inputs(table, representatives),
+        provenance=Provenance("auto"),
+    )
+    return automaton, partition.colour[kept]

@@ -1,0 +1,63 @@
+"""Coordinates for a network's states, in which near states will give like answers."""
+
+import numpy as np
+
+from wfa2formal.extraction.auto.pool import Pool
+from wfa2formal.networks import States
+
+DIMENSIONS = 12
+PROBES = 2000
+MOST_LABELS = 32
+FLOOR = 1e-5  # probabilities below it all count as zero
+STEPPED_LENGTHS = (0, 1, 2, 4, 6, 8, 12, 20) * 3
+BLACK_BOX_LENGTHS = (0, 1, 1, 2, 2, 3, 3, 4, 5, 6, 7, 8)
+
+
+class Futures:
+    """Maps a state to the principal components of its log-probabilities after typical suffixes.
+
+    A black box runs the suffixes each time. For any other network a linear map from the hidden
+    state, fitted once, stands in for them.
+    """
+
+    def __init__(self, pool: Pool, rng: np.random.Generator) -> None:
+        network = self._network = pool.network
+        lengths = BLACK_BOX_LENGTHS if network.black_box else STEPPED_LENGTHS
+        text = np.resize(pool.supply.tails(sum(lengths), 4).tokens, sum(lengths))
+        self._suffixes = np.split(text, np.cumsum(lengths)[:-1])
+        self._labels = np.argsort(-(pool.weight @ pool.scores), kind="stable")[:MOST_LABELS]
+        probes = pool.states[1 + rng.permutation(len(pool) - 1)[:PROBES]]
+        answers = _centred(self._answers(probes))
+        if network.black_box:
+            self._map = principal_axes(answers, DIMENSIONS)
+        else:
+            hidden = _centred(network.hidden(probes))
+            gram = hidden.T @ hidden
+            ridge = (1e-3 * gram.diagonal().mean() + 1e-12) * np.eye(len(gram))
+            fit = np.linalg.solve(gram + ridge, hidden.T @ answers)
+            self._map = (fit @ principal_axes(hidden @ fit, DIMENSIONS)).astype(np.float32)
+        self._origin = self._description(probes[:256]).mean(axis=0) @ self._map
+
+    def __call__(self, states: States) -> np.ndarray:
+        return self._description(states) @ self._map - self._origin
+
+    def _description(self, states: States) -> np.ndarray:
+        return self._answers(states) if self._network.black_box else self._network.hidden(states)
+
+    def _answers(self, states: States) -> np.ndarray:
+        network, columns = self._network, []
+        for suffix in self._suffixes:
+            tokens = np.tile(suffix, (len(states), 1))
+            scores = network.read(network.advance(states, tokens) if len(suffix) else states).scores
+            logs = np.log(scores[:, self._labels] + FLOOR)
+            columns.append(logs - logs.mean(axis=1, keepdims=True))
+        return np.hstack(columns)
+
+
+def principal_axes(centred: np.ndarray, count: int) -> np.ndarray:
+    """The directions of most variance, as columns."""
+    return np.linalg.eigh(centred.T @ centred)[1][:, ::-1][:, :count].astype(np.float32)
+
+
+def _centred(values: np.ndarray) -> np.ndarray:
+    return values - values.mean(axis=0, dtype=np.float64)

@@ -1,0 +1,74 @@
+"""Putting every prefix of the sample in a state, for the observed counts."""
+
+import numpy as np
+
+from wfa2formal.automata import Automaton, Observed
+from wfa2formal.automata.running import walk
+from wfa2formal.extraction.auto.colours import look_up
+from wfa2formal.extraction.auto.draft import Draft
+from wfa2formal.extraction.auto.pool import Pool
+from wfa2formal.extraction.counting import count_steps
+from wfa2formal.extraction.job import Job
+from wfa2formal.extraction.tracing import prefixes_per_trace, traces
+from wfa2formal.sequences import Sequences
+
+BLACK_BOX_TOKENS = 4_000_000
+ATTEMPTS = 6
+UNKNOWN = -1
+
+
+def observe(job: Job, pool: Pool, draft: Draft, rng: np.random.Generator) -> Observed:
+    automaton, sample, network = draft.automaton, job.sample, job.network
+    if job.kind == "moore" or draft.closed and automaton.deterministic:
+        successor = automaton.rows.indices[automaton.row_of]
+        classes = Sequences(automaton.token_class.astype(np.int32)[sample.tokens], sample.offsets)
+        path = walk(successor, automaton.start, classes)
+    elif draft.locate is not None:
+        parts = [draft.locate(trace).astype(np.int32) for trace in traces(network, sample)]
+        path = np.concatenate(parts)
+    else:
+        # A black box rereads every prefix, so only so many sequences can be read at each step.
+        cost = float(np.square(sample.lengths).sum()) / 2 if network.black_box else 0
+        share = BLACK_BOX_TOKENS / max(cost, BLACK_BOX_TOKENS)
+        parts = []
+        for chunk in sample.chunks(prefixes_per_trace(network)):
+            read = rng.random(len(chunk)) < share
+            outputs = network.answers(chunk.select(np.flatnonzero(read)), every_prefix=True)
+            colours = np.full(chunk.prefix_count, UNKNOWN)
+            colours[np.repeat(read, chunk.lengths + 1)] = pool.colouring(outputs)
+            parts.append(_guided_path(automaton, draft.colour, chunk, colours, rng))
+        path = np.concatenate(parts)
+    return count_steps(sample, path, automaton.states)
+
+
+def _guided_path(
+    automaton: Automaton,
+    state_colours: np.ndarray,
+    sequences: Sequences,
+    colours: np.ndarray,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """A random path for each sequence that keeps to the colours of the network's own outputs."""
+    rows = automaton.rows
+    bounds = np.cumsum(rows.data)  # row r covers (r, r + 1]
+    traffic = np.bincount(rows.indices, rows.data, automaton.states)
+    hubs = {int(state_colours[state]): int(state) for state in np.argsort(traffic, kind="stable")}
+    fallback = look_up(hubs, np.maximum(colours, 0), UNKNOWN)
+    fallback[colours == UNKNOWN] = UNKNOWN
+    path = np.full(sequences.prefix_count, automaton.start, np.int32)
+    order, columns = sequences.columns()
+    starts = sequences.empty_prefixes[order]
+    for step, tokens in enumerate(columns, 1):
+        places = starts[: len(tokens)] + step
+        row = automaton.row_of[path[places - 1], automaton.token_class[tokens]]
+        for _ in range(ATTEMPTS):
+            drawn = np.searchsorted(bounds, row + rng.random(len(row)))
+            path[places] = rows.indices[np.clip(drawn, rows.indptr[row], rows.indptr[row + 1] - 1)]
+            astray = (fallback[places] != UNKNOWN) & (
+                state_colours[path[places]] != colours[places]
+            )
+            places, row = places[astray], row[astray]
+            if not len(places):
+                break
+        path[places] = fallback[places]
+    return path

@@ -1,0 +1,131 @@
+"""The prefixes that the network has been run on, as a tree of distinct nodes."""
+
+import numpy as np
+
+from wfa2formal.extraction.auto.colours import Colouring
+from wfa2formal.extraction.auto.variants import Supply
+from wfa2formal.extraction.job import Job
+from wfa2formal.networks import Outputs, States
+from wfa2formal.sequences import Sequences
+
+ROOT = 0
+MOST_NODES = 400_000
+MOST_NUMBERS = 1 << 26  # in all nodes' states and scores
+MOST_BLACK_BOX_TOKENS = 2_500_000  # a black box rereads a node's whole prefix on every call
+ASKED_WEIGHT = 0.1
+COUNTEREXAMPLE_SHARE = 0.2
+
+
+class Pool:
+    """Node 0 is the empty prefix; any other is its parent and one token. Nodes are only added.
+
+    A node's weight is the number of inputs that passed through it.
+    """
+
+    def __init__(self, job: Job, supply: Supply) -> None:
+        network = job.network
+        self.network, self.supply = network, supply
+        self.colouring = Colouring(job.focus, len(network.labels))
+        start = network.start()
+        self.capacity = min(MOST_NODES, MOST_NUMBERS // (start.size + len(network.labels)))
+        if network.black_box:
+            self.capacity = min(self.capacity, int(MOST_BLACK_BOX_TOKENS / supply.mean_prefixes))
+        outputs = network.read(start)
+        self._states, self._scores = start, outputs.scores
+        self.colour = self.colouring(outputs)
+        self.parent, self.token, self.depth = np.zeros((3, 1), np.int64)
+        self.weight, self.in_sample = np.zeros(1), np.ones(1, bool)
+        self._children: dict[int, int] = {}  # by parent * tokens + token
+        self._counterexample_nodes = self.add(job.focus.inputs, weight=0)
+
+    def __len__(self) -> int:
+        return len(self.parent)
+
+    @property
+    def states(self) -> States:
+        return self._states[: len(self)]
+
+    @property
+    def scores(self) -> np.ndarray:
+        return self._scores[: len(self)]
+
+    @property
+    def outputs(self) -> Outputs:
+        return Outputs(self.scores, self.colouring.label(self.colour))
+
+    def fill(self, nodes: int) -> None:
+        """Take inputs from the supply until there are about that many nodes, or few more to find."""
+        nodes = min(nodes, self.capacity)
+        for _ in range(4):
+            if len(self) >= 0.9 * nodes:
+                break
+            in_sample = not self.supply.exhausted
+            inputs = self.supply.take(nodes - len(self))
+            self.add(inputs, in_sample=in_sample)
+            # Counterexamples keep a fixed share of the weight, so that they win their rows.
+            if len(stressed := self._counterexample_nodes):
+                share = COUNTEREXAMPLE_SHARE * inputs.prefix_count / len(stressed)
+                np.add.at(self.weight, stressed, share)
+
+    def add(self, inputs: Sequences, *, weight: float = 1, in_sample: bool = False) -> np.ndarray:
+        """Add every prefix of the inputs, and return the node of each."""
+        known, tokens = len(self), len(self.network.alphabet)
+        children, keys, nodes = self._children, [], []
+        text, offsets = inputs.tokens.tolist(), inputs.offsets.tolist()
+        for first, last in zip(offsets, offsets[1:], strict=False):
+            nodes.append(node := ROOT)
+            for token in text[first:last]:
+                node = children.setdefault(key := node * tokens + token, known + len(keys))
+                if node == known + len(keys):
+                    keys.append(key)
+                nodes.append(node)
+        path = np.array(nodes, np.int64)
+        if keys:
+            fresh = np.flatnonzero(path >= known)
+            places = np.empty(len(keys), np.int64)
+            places[path[fresh] - known] = fresh
+            self._append(np.array(keys), self.network.trace(inputs)[places], inputs.depths[places])
+        self.weight += weight * np.bincount(path, minlength=len(self))
+        self.in_sample[path] |= in_sample
+        return path
+
+    def ask(self, parents: np.ndarray, tokens: np.ndarray) -> None:
+        """Add these children, none of which is a node yet."""
+        keys = parents * len(self.network.alphabet) + tokens
+        self._children.update(
+            zip(keys.tolist(), range(len(self), len(self) + len(keys)), strict=True)
+        )
+        self._append(
+            keys, self.network.advance(self.states[parents], tokens), self.depth[parents] + 1
+        )
+        self.weight[-len(keys) :] = ASKED_WEIGHT
+
+    def prefixes(self, nodes: np.ndarray) -> Sequences:
+        result = Sequences.from_lengths(np.zeros(self.depth[nodes].sum()), self.depth[nodes])
+        starts = result.offsets[:-1]
+        while (deep := nodes != ROOT).any():
+            nodes, starts = nodes[deep], starts[deep]
+            result.tokens[starts + self.depth[nodes] - 1] = self.token[nodes]
+            nodes = self.parent[nodes]
+        return result
+
+    def _append(self, keys: np.ndarray, states: States, depths: np.ndarray) -> None:
+        outputs = self.network.read(states)
+        self._states = _stored(self._states, len(self), states)
+        self._scores = _stored(self._scores, len(self), outputs.scores)
+        parents, tokens = np.divmod(keys, len(self.network.alphabet))
+        self.colour = np.append(self.colour, self.colouring(outputs))
+        self.parent, self.token = np.append(self.parent, parents), np.append(self.token, tokens)
+        self.depth = np.append(self.depth, depths)
+        self.weight = np.append(self.weight, np.zeros(len(keys)))
+        self.in_sample = np.append(self.in_sample, np.zeros(len(keys), bool))
+
+
+def _stored(buffer: np.ndarray, used: int, rows: np.ndarray) -> np.ndarray:
+    """The buffer with `rows` after its used part. It grows by doubling, as states are bulky."""
+    if used + len(rows) > len(buffer):
+        larger = np.empty((2 * (used + len(rows)), *buffer.shape[1:]), buffer.dtype)
+        larger[:used] = buffer[:used]
+        buffer = larger
+    buffer[used : used + len(rows)] = rows
+    return buffer

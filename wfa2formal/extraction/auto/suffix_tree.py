@@ -1,0 +1,109 @@
+"""A decision tree that sorts prefixes by what the network answers after given suffixes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from wfa2formal.extraction.auto.colours import look_up
+from wfa2formal.extraction.auto.pool import ROOT, Pool
+from wfa2formal.sequences import Sequences
+
+TOP = 0  # the branch above all others, which sorts prefixes by their own colour
+NODES_PER_CALL = 1 << 15
+
+
+@dataclass(frozen=True)
+class Test:
+    """After `suffix`, is the output of this colour? With a threshold: is this label above it?"""
+
+    suffix: tuple[int, ...]
+    subject: int  # a colour, or a label
+    threshold: float = np.nan
+
+
+class SuffixTree:
+    """Its leaves partition the pool. Branches and leaves share one numbering."""
+
+    def __init__(self, pool: Pool, most_colours: int) -> None:
+        self._pool = pool
+        colours = self._colours(np.arange(len(pool)))
+        groups = pool.colouring.groups(colours, pool.weight, most_colours)
+        self._leaf_of_colour = {colour: 1 + group for colour, group in groups.items()}
+        self._rarest = max(self._leaf_of_colour.values())
+        self.above = [TOP] * (1 + self._rarest)
+        self.tests: dict[int, Test] = {}
+        self._below: dict[int, int] = {}  # a branch's "no" side; its "yes" side is one more
+        self.leaf = np.zeros(0, np.int64)  # of each pool node
+
+    @property
+    def leaves(self) -> int:
+        return len(self.above) - len(self.tests) - 1
+
+    def sort_new_nodes(self, most_leaves: int) -> None:
+        """Send the nodes that the pool has gained down to their leaves."""
+        nodes = np.arange(len(self.leaf), len(self._pool))
+        colours = self._colours(nodes)
+        for colour in np.unique(colours).tolist():
+            if colour not in self._leaf_of_colour and self.leaves < most_leaves:
+                self._leaf_of_colour[colour] = len(self.above)
+                self.above.append(TOP)
+            self._leaf_of_colour.setdefault(colour, self._rarest)
+        places = look_up(self._leaf_of_colour, colours, self._rarest)
+        below = np.zeros(len(self.above), np.int64)
+        below[list(self._below)] = list(self._below.values())
+        while (moving := np.flatnonzero(below[places])).size:
+            branches = places[moving]
+            places[moving] = below[branches] + self._answers(nodes[moving], branches, self.tests)
+        self.leaf = np.append(self.leaf, places)
+
+    def split(self, tests: dict[int, Test]) -> list[int]:
+        """Split each leaf by its test. Returns the leaves whose members all answered alike."""
+        nodes = np.flatnonzero(np.isin(self.leaf, list(tests), kind="table"))
+        leaves = self.leaf[nodes]
+        answers = self._answers(nodes, leaves, tests)
+        sides = np.bincount(2 * leaves + answers, minlength=2 * len(self.above)).reshape(-1, 2)
+        renamed = np.repeat(np.arange(len(self.above))[:, None], 2, axis=1)
+        for leaf, test in tests.items():
+            if sides[leaf].all():
+                self.tests[leaf], self._below[leaf] = test, len(self.above)
+                renamed[leaf] = len(self.above), len(self.above) + 1
+                self.above += [leaf, leaf]
+        self.leaf[nodes] = renamed[leaves, answers]
+        return [leaf for leaf in tests if leaf not in self.tests]
+
+    def parting_branches(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """The lowest branch above each pair of leaves."""
+        above = np.array(self.above)
+        # A branch is numbered before everything below it, so the larger of a pair moves up.
+        while (apart := first != second).any():
+            first, second = np.minimum(first, second), np.maximum(first, second)
+            second = np.where(apart, above[second], second)
+        return first
+
+    def _colours(self, nodes: np.ndarray) -> np.ndarray:
+        pool = self._pool
+        colours = pool.colour[nodes]
+        if not pool.network.answers_empty and len(pool) > 1:
+            # The empty prefix has no colour, so it starts out among its commonest children.
+            first = pool.depth == 1
+            colours[nodes == ROOT] = np.bincount(pool.colour[first], pool.weight[first]).argmax()
+        return colours
+
+    def _answers(self, nodes: np.ndarray, keys: np.ndarray, tests: dict[int, Test]) -> np.ndarray:
+        """For each node, 1 if it passes `tests[key]` and 0 if not."""
+        pool, network = self._pool, self._pool.network
+        distinct, which = np.unique(keys, return_inverse=True)
+        asked = [tests[key] for key in distinct.tolist()]
+        suffixes = Sequences.of(test.suffix for test in asked)
+        subjects = np.array([test.subject for test in asked])
+        thresholds = np.array([test.threshold for test in asked])
+        answers = np.empty(len(nodes), np.int64)
+        order = np.argsort(suffixes.lengths[which], kind="stable")
+        for part in np.array_split(order, 1 + len(order) // NODES_PER_CALL):
+            states = network.run(suffixes.select(which[part]), pool.states[nodes[part]])
+            outputs = network.read(states)
+            subject, threshold = subjects[which[part]], thresholds[which[part]]
+            score = outputs.scores[np.arange(len(part)), pool.colouring.label(subject)]
+            by_colour = pool.colouring(outputs) == subject
+            answers[part] = np.where(np.isnan(threshold), by_colour, score > threshold)
+        return answers

@@ -1,0 +1,62 @@
+"""Grouping tokens that act alike, so that a large vocabulary does not make a large automaton."""
+
+import numpy as np
+
+from wfa2formal.extraction.auto.futures import Futures, principal_axes
+from wfa2formal.extraction.auto.geometry import central_members, cluster
+from wfa2formal.extraction.auto.pool import Pool
+from wfa2formal.extraction.job import Job
+
+STEPPED_CLASSES, BLACK_BOX_CLASSES = 1500, 400
+STEPPED_PROBES, BLACK_BOX_PROBES = 8, 2
+PROBE_DEPTH = 8  # a black box rereads the probe for every token
+SIGNATURE_DIMENSIONS = 16
+MOST_SINGLED_OUT = 1000
+TOKENS_PER_CALL = 1 << 13
+
+
+def token_classes(
+    job: Job, pool: Pool, futures: Futures, points: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The class of each token, and a token that stands for each class."""
+    network, tokens = job.network, np.arange(len(job.network.alphabet))
+    most = BLACK_BOX_CLASSES if network.black_box else STEPPED_CLASSES
+    if len(tokens) <= most:
+        return tokens, tokens
+    signatures = _signatures(pool, futures, points)
+    weights = (1 + np.bincount(job.building.tokens, minlength=len(tokens))) ** 0.7
+    named = list(dict.fromkeys([*job.focus.tokens, *job.focus.inputs.tokens.tolist()]))
+    alone = np.array(named[:MOST_SINGLED_OUT], np.int64)
+    groups = np.zeros(len(tokens), np.int64)
+    groups[alone] = 1 + np.arange(len(alone))
+    classes = cluster(signatures, weights, groups - groups.min(), most + len(alone), polish=2)
+    return classes, central_members(signatures, weights, classes)
+
+
+def _signatures(pool: Pool, futures: Futures, points: np.ndarray) -> np.ndarray:
+    """Where each token takes a few well-spread states: (tokens, dimensions)."""
+    network, nodes = pool.network, np.arange(len(points))
+    if network.black_box:
+        nodes = nodes[pool.depth[nodes] <= PROBE_DEPTH]
+    count = BLACK_BOX_PROBES if network.black_box else STEPPED_PROBES
+    weights = pool.weight[nodes]
+    member = cluster(points[nodes], weights, np.zeros(len(nodes), np.int64), count, polish=0)
+    probes = pool.states[nodes[central_members(points[nodes], weights, member)]]
+    effects = successors(pool, futures, probes, np.arange(len(network.alphabet)))[0]
+    effects = effects.transpose(1, 0, 2).reshape(len(network.alphabet), -1)
+    effects -= effects.mean(axis=0)
+    return effects @ principal_axes(effects, SIGNATURE_DIMENSIONS)
+
+
+def successors(
+    pool: Pool, futures: Futures, states: np.ndarray, tokens: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where each token takes each state: points (states, tokens, dimensions), and colours."""
+    network, points, colours = pool.network, [], []
+    for first in range(0, len(states) * len(tokens), TOKENS_PER_CALL):
+        pairs = np.arange(first, min(first + TOKENS_PER_CALL, len(states) * len(tokens)))
+        reached = network.advance(states[pairs // len(tokens)], tokens[pairs % len(tokens)])
+        points.append(futures(reached))
+        colours.append(pool.colouring(network.read(reached)))
+    shape = (len(states), len(tokens))
+    return np.concatenate(points).reshape(*shape, -1), np.concatenate(colours).reshape(shape)
