@@ -45,6 +45,16 @@ def parse(queries: FilePath, alphabet: Alphabet, labels: Sequence[str]) -> Queri
     return Queries(source.text, _Reader(source, alphabet, labels).queries())
 
 
+def parse_condition(text: str, alphabet: Alphabet, labels: Sequence[str]) -> Formula:
+    """Read one condition on a step, such as `score(health) >= 0.8`."""
+    source = Source(text)
+    tree = source.tree("formula")
+    condition = _Reader(source, alphabet, labels).formula(tree)
+    if not is_condition(condition):
+        raise source.error(tree, "This must be a condition on one step, with no temporal operator.")
+    return condition
+
+
 class _Reader:
     """Resolves the statements of one text, in order. Nodes are lark's trees and tokens."""
 

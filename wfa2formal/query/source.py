@@ -60,9 +60,16 @@ class _WholeWords(PostLex):
 
 
 @cache
-def grammar(*, strict: bool = False) -> Lark:
+def grammar(start: str = "start", *, strict: bool = False) -> Lark:
     text = files("wfa2formal.grammars").joinpath("queries.lark").read_text(encoding="utf-8")
-    return Lark(text, parser="lalr", postlex=_WholeWords(), propagate_positions=True, strict=strict)
+    return Lark(
+        text,
+        start=start,
+        parser="lalr",
+        postlex=_WholeWords(),
+        propagate_positions=True,
+        strict=strict,
+    )
 
 
 @dataclass(frozen=True)
@@ -70,14 +77,14 @@ class Source:
     text: str
     path: Path | None = None
 
-    def tree(self) -> Tree:
+    def tree(self, start: str = "start") -> Tree:
         if len(self.text) > MAX_TEXT_LENGTH:
             raise LimitError(
                 f"The queries have {len(self.text):,} characters, and the limit is "
                 f'{MAX_TEXT_LENGTH:,}. Move long lists of tokens to file("...").'
             )
         try:
-            return grammar().parse(self.text)
+            return grammar(start).parse(self.text)
         except UnexpectedCharacters as error:
             problem = f"Unexpected {error.char!r}. {_HINTS.get(error.char, '')}".strip()
             raise self.error(error.pos_in_stream or 0, problem) from None

@@ -1,0 +1,71 @@
+"""The probability of `eventually C within k` for many k at once."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import numpy as np
+
+from wfa2formal.automata import Automaton
+from wfa2formal.errors import UsageError
+from wfa2formal.markov import Compiler, Problem
+from wfa2formal.query import Apply, Steps, holds_at, is_condition
+from wfa2formal.query.parsing import MAX_WITHIN, parse_condition
+
+CURVE_STEPS = 20  # or twice the query's own bound, up to MAX_CURVE_STEPS
+MAX_CURVE_STEPS = 200
+MAX_CURVE_WORK = 20_000_000  # transitions times steps
+
+
+def reach_probabilities(
+    automaton: Automaton,
+    condition: str,
+    *,
+    steps: int = CURVE_STEPS,
+    over: Literal["observed", "generated"] = "observed",
+) -> np.ndarray:
+    """`probability(eventually CONDITION within k)` for k = 0 to `steps`, from every state.
+
+    The entry [k, q] is for an input that goes on from state q, so the column `automaton.start`
+    holds the answers of `check`. A state that the sample never visited has NaN under `observed`.
+
+    >>> reach_probabilities(automaton, "health", steps=5)[5, automaton.start]  # doctest: +SKIP
+    """
+    if over not in ("observed", "generated"):
+        raise UsageError(f"`over` is 'observed' or 'generated', not {over!r}.")
+    if not 0 <= steps <= MAX_WITHIN:
+        raise UsageError(f"`steps` goes from 0 to {MAX_WITHIN:,}, and is {steps}.")
+    parsed = parse_condition(condition, automaton.alphabet, automaton.labels)
+    kernel, _ = Compiler(automaton).kernel(over, [parsed], chosen=False)
+    met = holds_at(parsed, Steps(automaton.scores, automaton.top, kernel.examples[:, None]))
+    moves = kernel.steps.tocoo()
+    group, source = np.divmod(moves.row, automaton.states)
+    totals = np.bincount(source, moves.data, automaton.states) + kernel.ends
+    weights, arrives = moves.data / totals[source], met[group, moves.col]
+    table = np.zeros((steps + 1, automaton.states))
+    for step in range(steps):
+        gains = weights * np.where(arrives, 1, table[step, moves.col])
+        table[step + 1] = np.bincount(source, gains, automaton.states)
+    table[:, totals == 0] = np.nan
+    return table
+
+
+def curve(problem: Problem) -> tuple[float, ...] | None:
+    """For a query about `eventually C`, its value with the bounds 1, 2, ...; if that is cheap."""
+    query, model, asked = problem.query, problem.model, problem.property
+    match query.formula:
+        case Apply("eventually", (condition,), within) if is_condition(condition):
+            steps = min(max(CURVE_STEPS, 2 * (within or 0)), MAX_CURVE_STEPS)
+        case _:
+            return None
+    if query.given or asked.never or steps * model.transitions.nnz > MAX_CURVE_WORK:
+        return None
+    if within and asked.within is None:  # the monitor has the bound built in
+        steps = min(steps, within)
+    goal = model.labels[asked.target]
+    values, points = goal.astype(np.float64), []
+    for _ in range(steps):
+        best = np.maximum.reduceat(model.transitions @ values, model.choice_offsets[:-1])
+        values = np.where(goal, 1, best)
+        points.append(min(1.0, float(values[model.initial])))
+    return tuple(points)

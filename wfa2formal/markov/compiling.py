@@ -1,0 +1,241 @@
+"""From queries to models, each with one property whose value answers the query.
+
+A formula such as `eventually C` or `finally C`, with C about the output alone, is a label on the
+*plain* model of its inputs, which such queries share. Any other formula has its monitor multiplied
+in, and becomes the probability of reaching `goal`.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from wfa2formal.automata import Automaton
+from wfa2formal.errors import LimitError, QueryError
+from wfa2formal.markov.kernels import Kernel, free_kernel, generated_kernel, observed_kernel
+from wfa2formal.markov.layout import Layout
+from wfa2formal.markov.model import Model, Property
+from wfa2formal.markov.outcomes import (
+    Shape,
+    endless_states,
+    judged_layout,
+    plain_label,
+    plain_layout,
+)
+from wfa2formal.markov.product import Product, Witness
+from wfa2formal.query import (
+    Apply,
+    Dominant,
+    Formula,
+    Inputs,
+    Pattern,
+    Query,
+    Reads,
+    is_condition,
+    negation,
+    tests,
+)
+from wfa2formal.query.monitor import distinct
+
+_KEPT_KERNELS = 4
+_SAFE_NAME = re.compile("[A-Za-z][A-Za-z0-9_]*")
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """The value of `property` in the initial state of `model` is the query's value."""
+
+    query: Query
+    model: Model
+    property: Property
+    layout: Layout
+
+
+class _Direct(NamedTuple):
+    """A query that the plain model of its inputs can answer."""
+
+    shape: Shape
+    condition: Formula
+    within: int | None
+    never: bool
+
+
+def compile_queries(automaton: Automaton, queries: Iterable[Query]) -> Iterator[Problem]:
+    """A problem for each query, built one by one. Those that share a model come in a row."""
+    compiler = Compiler(automaton, queries)
+    return map(compiler.problem, compiler.queries)
+
+
+def input_model(automaton: Automaton, inputs: Literal["observed", "any"]) -> Model:
+    """The chain of observed inputs, or the MDP of all inputs of one token or more.
+
+    The label `top_I` marks where the I-th label is dominant. `end` marks a copy of the state in
+    which the input ended; the copy keeps its `top_I`. The reward `steps` counts tokens.
+    """
+    anything = np.zeros(len(automaton.alphabet), np.int64)
+    some = Pattern(anything, np.ones((2, 1), np.int64), np.array([False, True]))
+    compiler, free = Compiler(automaton), inputs == "any"
+    layout = plain_layout(compiler.product(some if free else "observed", (), chosen=free))
+    labels = {
+        f"top_{number}": plain_label(layout, Dominant(number, name))
+        for number, name in enumerate(automaton.labels)
+    }
+    return layout.model({"end": _ended(layout)} | labels)
+
+
+def sought(query: Query) -> Formula:
+    """What a chooser tries to make true: a witness satisfies it, and so does a counterexample."""
+    return negation(query.formula) if query.minimises else query.formula
+
+
+@contextmanager
+def naming(query: Query) -> Iterator[None]:
+    """Say which query an error is about."""
+    try:
+        yield
+    except (LimitError, QueryError) as error:
+        raise type(error)(f"{query.place}, query {query.name!r}: {error}") from None
+
+
+class Compiler:
+    """Builds the models for some queries, and keeps what the next query may need again.
+
+    Checkers treat a negated step bound as LTL, slowly and without error bounds. So a property has
+    one only if not `portable`, for a caller that subtracts `Property.reaching` from 1 itself.
+    """
+
+    def __init__(
+        self, automaton: Automaton, queries: Iterable[Query] = (), *, portable: bool = True
+    ) -> None:
+        self.automaton = automaton
+        self._direct = {query: _direct(query, portable) for query in queries}
+        self._labels = {
+            query: f"goal_{query.name if _SAFE_NAME.fullmatch(query.name) else place}"
+            for place, query in enumerate(self._direct, 1)
+        }
+        self._sharing: dict[tuple[Inputs, bool], list[Query]] = {}
+        for query in sorted(self._direct, key=lambda query: self._direct[query] is None):
+            self._sharing.setdefault((query.inputs, query.averages), []).append(query)
+        self._kernels: dict[object, Kernel] = {}
+        self._plain: dict[tuple[Inputs, bool], tuple[Layout, Model]] = {}
+
+    @property
+    def queries(self) -> list[Query]:
+        """The queries in the order that builds least."""
+        return [query for group in self._sharing.values() for query in group]
+
+    def problem(self, query: Query) -> Problem:
+        direct = self._direct[query]
+        optimum: Literal["", "max", "min"] = (
+            "" if query.averages else "min" if query.minimises else "max"
+        )
+        reward = "steps" if query.question == "expected_steps" else None
+        with naming(query):
+            if direct is None:
+                layout, model = self._judged(query)
+                asked = Property("goal", optimum, never=query.minimises, reward=reward)
+            else:
+                layout, model = self._shared(query)
+                asked = Property(self._labels[query], optimum, direct.within, direct.never, reward)
+        return Problem(query, model, asked, layout)
+
+    def witness(self, query: Query) -> Witness | None:
+        """A shortest input with a path that satisfies `sought(query)`, if there is one."""
+        with naming(query):
+            formulas = [sought(query)]
+            kernel, pattern = self.kernel(query.inputs, formulas, chosen=True)
+            return Product(kernel, pattern, formulas, until_witness=True).witness()
+
+    def product(self, inputs: Inputs, formulas: Iterable[Formula], *, chosen: bool) -> Product:
+        formulas = tuple(formulas)
+        return Product(*self.kernel(inputs, formulas, chosen=chosen), formulas)
+
+    def kernel(
+        self, inputs: Inputs, formulas: Iterable[Formula], *, chosen: bool
+    ) -> tuple[Kernel, Pattern]:
+        """A kernel whose groups neither the formulas nor the pattern split, and that pattern."""
+        tokens = np.arange(len(self.automaton.alphabet))
+        pattern = inputs if isinstance(inputs, Pattern) else Pattern.everything(len(tokens))
+        sets = (test.tokens.array for test in tests(*formulas) if isinstance(test, Reads))
+        signature, _ = distinct((np.isin(tokens, ids) for ids in sets), len(tokens))
+        pairs = pattern.group * len(tokens) + signature
+        _, examples, group = np.unique(pairs, return_index=True, return_inverse=True)
+        used = (pattern.successor >= 0).any(axis=0)[pattern.group[examples]]
+        key = (inputs is pattern or inputs, chosen, group.tobytes(), used.tobytes())
+        if key in self._kernels:
+            kernel = self._kernels.pop(key)
+        elif inputs is pattern:
+            kernel = free_kernel(self.automaton, group, used, chosen=chosen)
+        else:
+            build = observed_kernel if inputs == "observed" else generated_kernel
+            kernel = build(self.automaton, group)
+        self._kernels = dict([*self._kernels.items(), (key, kernel)][-_KEPT_KERNELS:])
+        return kernel, pattern
+
+    def _shared(self, query: Query) -> tuple[Layout, Model]:
+        key = (query.inputs, query.averages)
+        if key not in self._plain:
+            self._plain.clear()
+            layout = plain_layout(self.product(query.inputs, (), chosen=not query.averages))
+            labels = {"end": _ended(layout)}
+            for other in self._sharing[key]:
+                if direct := self._direct[other]:
+                    members = plain_label(layout, direct.condition, direct.shape)
+                    waits = other.question == "expected_steps"
+                    labels[self._labels[other]] = members | labels["end"] if waits else members
+            self._plain[key] = layout, layout.model(labels)
+        return self._plain[key]
+
+    def _judged(self, query: Query) -> tuple[Layout, Model]:
+        self._plain.clear()
+        waits = query.question == "expected_steps"
+        formulas = (
+            [Apply("eventually", (query.formula,))]
+            if waits
+            else [sought(query), *query.formulas[1:]]
+        )
+        product = self.product(query.inputs, formulas, chosen=not query.averages)
+        may_not_end = query.inputs == "generated" and not waits
+        layout = judged_layout(product, endless=endless_states(product) if may_not_end else ())
+        terminals = np.arange(len(layout.terminal_state))
+        names = ("goal", "fail", "restart")[: len(terminals)]
+        labels = {name: layout.on_terminals(terminals == at) for at, name in enumerate(names)}
+        return layout, layout.model({"goal": _ended(layout)} if waits else labels)
+
+
+def _ended(layout: Layout) -> np.ndarray:
+    return layout.on_terminals(np.ones(len(layout.terminal_state), bool))
+
+
+def _direct(query: Query, portable: bool) -> _Direct | None:
+    reads = any(isinstance(test, Reads) for test in query.tests)
+    if reads or query.given or (isinstance(query.inputs, Pattern) and query.inputs.empty):
+        return None
+    if query.question == "expected_steps":
+        return _Direct("eventually", query.formula, None, False)
+    direct = _shape(sought(query), query.minimises)
+    if query.averages and (direct is None or direct.shape == "not finally"):
+        direct = _shape(negation(query.formula), True)
+        return direct if direct and direct.within and not portable else None
+    return None if direct and direct.never and direct.within and portable else direct
+
+
+def _shape(formula: Formula, never: bool) -> _Direct | None:
+    positive = True
+    while isinstance(formula, Apply) and formula.operator == "not":
+        formula, positive = formula.operands[0], not positive
+    if not isinstance(formula, Apply) or not is_condition(condition := formula.operands[0]):
+        return None
+    match formula.operator, positive:
+        case "eventually", True:
+            return _Direct("eventually", condition, formula.within, never)
+        case "always", False:
+            return _Direct("eventually", negation(condition), formula.within, never)
+        case "finally", _:
+            return _Direct("finally" if positive else "not finally", condition, None, never)
+    return None

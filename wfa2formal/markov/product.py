@@ -1,0 +1,171 @@
+"""The product of an automaton, a pattern and a monitor, and the search for a witness in it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from wfa2formal.errors import LimitError
+from wfa2formal.markov.kernels import Kernel
+from wfa2formal.query import Formula, Monitor, Pattern, Steps
+from wfa2formal.query.patterns import NOWHERE
+from wfa2formal.sequences import ranges
+
+MAX_PRODUCT_STATES = 1 << 28  # before the unreachable ones are left out
+MAX_TRANSITIONS = 30_000_000
+
+REMEDY = (
+    "Use smaller repeat counts, edits, token sets or `within` bounds, "
+    "or extract an automaton with fewer states."
+)
+
+
+@dataclass(frozen=True)
+class Witness:
+    tokens: tuple[int, ...]
+    states: tuple[int, ...]  # of the automaton, from its start: one more than tokens
+    probability: float  # of this path, given the tokens
+
+
+class Moves(NamedTuple):
+    """Pairs of a state and a group of tokens that the pattern allows there."""
+
+    owner: np.ndarray  # a place among the states that were asked about
+    group: np.ndarray
+    place: np.ndarray  # the row of the kernel
+    pattern_state: np.ndarray  # afterwards
+    monitor_state: np.ndarray  # before
+
+
+class Product:
+    """The reachable triples of pattern, monitor and automaton state, in breadth-first order.
+
+    With `until_witness`, the search stops at the first depth where the formula can hold.
+    """
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        pattern: Pattern,
+        formulas: Sequence[Formula],
+        *,
+        until_witness: bool = False,
+    ) -> None:
+        automaton = kernel.automaton
+        steps = Steps(automaton.scores[None], automaton.top[None], kernel.examples[:, None])
+        self.kernel, self.pattern = kernel, pattern
+        self.monitor, self._letter = Monitor.over(formulas, steps)
+        self._successor = pattern.successor[:, pattern.group[kernel.examples]]
+        self._shape = (len(pattern.accepting), len(self.monitor.successor), automaton.states)
+        if (size := self._shape[0] * self._shape[1] * self._shape[2]) > MAX_PRODUCT_STATES:
+            raise LimitError(
+                f"Pattern, formula and automaton have {size:,} combinations of states, and the "
+                f"limit is {MAX_PRODUCT_STATES:,}. {REMEDY}"
+            )
+        self._numbers = np.zeros(size, np.int32)  # from 1, so that untouched pages take no memory
+        levels = self._search(until_witness)
+        keys, self._parent, self._group, self._log_weight = map(
+            np.concatenate, zip(*levels, strict=True)
+        )
+        self.depth = np.repeat(np.arange(len(levels)), [len(level[0]) for level in levels])
+        self.pattern_state, self.monitor_state, self.automaton_state = self._split(keys)
+        self.can_end = pattern.accepting[self.pattern_state] & (
+            kernel.ends[self.automaton_state] > 0
+        )
+
+    def __len__(self) -> int:
+        return len(self.depth)
+
+    @property
+    def satisfied(self) -> np.ndarray:
+        """For each state, whether the input may end there with the first formula true."""
+        return self.can_end & self.monitor.accepting[self.monitor_state, 0]
+
+    def moves(self, states: np.ndarray) -> Moves:
+        return self._moves(
+            self.pattern_state[states], self.monitor_state[states], self.automaton_state[states]
+        )
+
+    def targets(self, moves: Moves, move: np.ndarray, automaton_state: np.ndarray) -> np.ndarray:
+        """The states in which the moves at `move` arrive, if the automaton goes as given."""
+        return self._numbers[self._keys(moves, move, automaton_state)] - 1
+
+    def steps(self, moves: Moves) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For every step that the moves allow: its move, its target and its kernel weight."""
+        move, entries = self._entries(moves)
+        steps = self.kernel.steps
+        return move, self.targets(moves, move, steps.indices[entries]), steps.data[entries]
+
+    def witness(self) -> Witness | None:
+        """The likeliest single path among the shortest that satisfy the first formula."""
+        found = np.flatnonzero(self.satisfied)
+        if not len(found):
+            return None
+        found = found[self.depth[found] == self.depth[found[0]]]
+        path = [int(found[self._log_weight[found].argmax()])]
+        while path[-1]:
+            path.append(int(self._parent[path[-1]]))
+        states = self.automaton_state[path[::-1]].tolist()
+        groups = self._group[path[-2::-1]].tolist() if len(path) > 1 else []
+        tokens = map(self.kernel.likeliest_token, groups, states, states[1:])
+        return Witness(tuple(tokens), tuple(states), float(np.exp(self._log_weight[path[0]])))
+
+    def _split(self, keys: np.ndarray) -> tuple[np.ndarray, ...]:
+        return np.unravel_index(keys, self._shape)
+
+    def _moves(self, patterns: np.ndarray, monitors: np.ndarray, states: np.ndarray) -> Moves:
+        owner, group = np.nonzero((self._successor != NOWHERE)[patterns])
+        place = group * self._shape[2] + states[owner]
+        return Moves(owner, group, place, self._successor[patterns[owner], group], monitors[owner])
+
+    def _entries(self, moves: Moves) -> tuple[np.ndarray, np.ndarray]:
+        offsets = self.kernel.steps.indptr
+        sizes = offsets[moves.place + 1] - offsets[moves.place]
+        return np.repeat(np.arange(len(sizes)), sizes), ranges(offsets[moves.place], sizes)
+
+    def _keys(self, moves: Moves, move: np.ndarray, state: np.ndarray) -> np.ndarray:
+        _, monitors, states = self._shape
+        successor = self.monitor.successor
+        letter = self._letter.ravel()[(moves.group * states)[move] + state]
+        monitor = successor.ravel()[(moves.monitor_state * successor.shape[1])[move] + letter]
+        return ((moves.pattern_state * monitors)[move] + monitor) * states + state
+
+    def _search(self, until_witness: bool) -> list[tuple[np.ndarray, ...]]:
+        """Level by level: each new state's key, its best parent, the group read and log weight."""
+        steps, monitor = self.kernel.steps, self.monitor
+        keys, log_weights = np.array([self.kernel.automaton.start]), np.zeros(1)
+        levels: list[tuple[np.ndarray, ...]] = [(keys, *np.zeros((2, 1), np.int64), log_weights)]
+        widths, numbered, work = np.diff(steps.indptr), 0, 0
+        while len(keys):
+            self._numbers[keys] = 1 + numbered + np.arange(len(keys))
+            patterns, monitors, states = self._split(keys)
+            hopeful = np.arange(len(keys))
+            if until_witness:
+                holds = monitor.accepting[monitors, 0]
+                if (holds & self.pattern.accepting[patterns]).any():
+                    break
+                hopeful = np.flatnonzero(holds | ~monitor.settled[monitors, 0])
+            moves = self._moves(patterns[hopeful], monitors[hopeful], states[hopeful])
+            work += int(widths[moves.place].sum())
+            if work > MAX_TRANSITIONS:
+                raise too_many_transitions(f"at least {work:,}")
+            move, entries = self._entries(moves)
+            targets = self._keys(moves, move, steps.indices[entries])
+            fresh = np.flatnonzero(self._numbers[targets] == 0)
+            parents = hopeful[moves.owner[move[fresh]]]
+            scores = log_weights[parents] + np.log(steps.data[entries[fresh]])
+            order = np.lexsort((-scores, targets[fresh]))
+            best = order[np.diff(targets[fresh[order]], prepend=-1) > 0]
+            parents, numbered = numbered + parents[best], numbered + len(keys)
+            keys, log_weights = targets[fresh[best]], scores[best]
+            levels.append((keys, parents, moves.group[move[fresh[best]]], log_weights))
+        return levels
+
+
+def too_many_transitions(count: str) -> LimitError:
+    return LimitError(
+        f"The model would have {count} transitions, and the limit is {MAX_TRANSITIONS:,}. {REMEDY}"
+    )

@@ -1,0 +1,77 @@
+"""The Unified Markov Binary format, which Storm and PRISM both read: a tar of plain arrays."""
+
+import json
+import tarfile
+from collections.abc import Iterator
+from typing import BinaryIO
+
+import numpy as np
+
+from wfa2formal.markov.model import Model
+
+_DOUBLE = {"size": 64, "type": "double"}
+_BOOL = {"size": 1, "type": "bool"}
+_CHUNK = 1 << 20
+
+
+def write_umb(model: Model, stream: BinaryIO) -> None:
+    """Write a model with its labels and rewards. The same model gives the same bytes."""
+    for name, values, dtype in _members(model):
+        header = tarfile.TarInfo(name)
+        header.size = len(values) * np.dtype(dtype).itemsize
+        stream.write(header.tobuf())
+        # `TarFile.addfile` would need each whole array converted, and would copy it again.
+        for start in range(0, len(values), _CHUNK):
+            stream.write(np.ascontiguousarray(values[start : start + _CHUNK], dtype).data)
+        stream.write(bytes(-header.size % tarfile.BLOCKSIZE))
+    stream.write(bytes(2 * tarfile.BLOCKSIZE))
+
+
+def _members(model: Model) -> Iterator[tuple[str, np.ndarray, str]]:
+    yield "index.json", np.frombuffer(json.dumps(_index(model)).encode(), np.uint8), "u1"
+    yield "state-is-initial.bin", _bits(np.arange(model.states) == model.initial), "u1"
+    if model.kind == "mdp":
+        yield "state-to-choices.bin", model.choice_offsets, "<u8"
+    yield "choice-to-branches.bin", model.transitions.indptr, "<u8"
+    yield "branch-to-target.bin", model.transitions.indices, "<u8"
+    yield "branch-to-probability.bin", model.transitions.data, "<f8"
+    for name, members in model.labels.items():
+        yield f"annotations/aps/{name}/states/values.bin", _bits(members), "u1"
+    for name, reward in model.rewards.items():
+        yield f"annotations/rewards/{name}/{_rewarded(model)}/values.bin", reward, "<f8"
+
+
+def _rewarded(model: Model) -> str:
+    return "choices" if model.kind == "mdp" else "states"
+
+
+def _index(model: Model) -> dict[str, object]:
+    kinds = [
+        ("aps", model.labels, "states", _BOOL),
+        ("rewards", model.rewards, _rewarded(model), _DOUBLE),
+    ]
+    return {
+        "format-version": 1,
+        "format-revision": 0,
+        "transition-system": {
+            "time": "discrete",
+            "#players": int(model.kind == "mdp"),
+            "#states": model.states,
+            "#initial-states": 1,
+            "#choices": model.choices,
+            "#choice-actions": 0,
+            "#branches": int(model.transitions.nnz),
+            "#branch-actions": 0,
+            "#observations": 0,
+            "branch-probability-type": _DOUBLE,
+        },
+        "annotations": {
+            kind: {name: {"alias": name, "applies-to": [place], "type": values} for name in names}
+            for kind, names, place, values in kinds
+            if names
+        },
+    }
+
+
+def _bits(members: np.ndarray) -> np.ndarray:
+    return np.packbits(np.pad(members, (0, -len(members) % 64)), bitorder="little")
