@@ -21,7 +21,7 @@ from wfa2formal.errors import LimitError, UsageError
 from wfa2formal.extraction.counting import count_steps, pair_counts, ranking_with_top
 from wfa2formal.extraction.job import Job
 from wfa2formal.extraction.nearest import nearest
-from wfa2formal.extraction.tally import tally_outputs
+from wfa2formal.extraction.tally import Answers
 from wfa2formal.extraction.tracing import prefixes_per_trace, subsample
 from wfa2formal.networks import Network, States
 from wfa2formal.sequences import Sequences
@@ -231,7 +231,7 @@ def _outputs(
     network: Network, sequences: Sequences, path: np.ndarray, members: States
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each state's label and mean probabilities. Where no prefix tells, its one member does."""
-    votes, sums = tally_outputs(network, sequences, path, len(members))
+    votes, sums = Answers(network, sequences).tally(path, len(members))
     silent = np.flatnonzero(~votes.any(axis=1))
     sums[silent], top = network.read(members[silent])
     votes[silent, top] = 1

@@ -1,7 +1,7 @@
 """The steps of the method in order: trace, count patterns, cluster, add context, count, fill."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -20,9 +20,9 @@ from wfa2formal.extraction.paper.patterns import (
     choose_top_k,
     patterns,
 )
-from wfa2formal.extraction.tally import answered_prefixes, tally_outputs
+from wfa2formal.extraction.tally import Answers, answered
 from wfa2formal.extraction.tracing import prefixes_per_trace, subsample
-from wfa2formal.networks import Network, Outputs
+from wfa2formal.networks import Network
 from wfa2formal.sequences import Sequences
 
 log = logging.getLogger(__name__)
@@ -53,7 +53,8 @@ def extract_paper(
     fill, features = _fill(network, fill), _features(network, features)
     _refuse_above("context", context, MAX_CONTEXT)
     survey = subsample(building, min(FITTED_PREFIXES, prefixes_per_trace(network)), rng)
-    size = _size(job, survey, top_k, levels) if clusters is None else _Size(int(clusters), {}, [])
+    answers = Answers(network, building)
+    size = _Size(int(clusters)) if clusters else _size(network, survey, answers, top_k, levels)
     clusters, notes = min(size.clusters, job.states or size.clusters), size.notes
     if clusters < size.clusters:
         notes.append(f"The limit on states cut {size.clusters:,} clusters to {clusters:,}.")
@@ -79,7 +80,7 @@ def extract_paper(
     log.info("Counting and filling the rows of %d states", states)
     path = contexts.states(building, clustered)
     whole_path = contexts.states(job.sample, _clusters(network, job.sample, features, centres))
-    final, scores = _outputs(network, building, path, states)
+    final, scores = _outputs(answers, path, states)
     embeddings = network.embeddings if fill == "synonym" else None
     rows = transitions(count_steps(building, path, states), len(network.alphabet), embeddings)
     settings = {"clusters": used, "context": int(context), "fill": fill, "features": features}
@@ -141,17 +142,19 @@ class _Size:
     """A number of clusters, and how it came about."""
 
     clusters: int
-    settings: dict[str, int]
-    notes: list[str]
+    settings: dict[str, int] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
 
 
-def _size(job: Job, survey: Sequences, top_k: int | None, levels: int | None) -> _Size:
+def _size(
+    network: Network, survey: Sequences, answers: Answers, top_k: int | None, levels: int | None
+) -> _Size:
     """As many clusters as patterns, unless a choice that was left to us makes that useless."""
-    network, notes = job.network, []
+    notes = []
     if top_k is not None and top_k > len(network.labels):
         raise UsageError(f"`top-k` is {top_k}, and the network has {len(network.labels)} labels.")
     _refuse_above("levels", levels or 1, MAX_LEVELS)
-    outputs = _answers(network, survey)
+    _, outputs = answered(network, survey)
     k = int(top_k or choose_top_k(outputs.scores))
     t = int(levels or choose_levels(outputs, k))
     if levels is None and t > 1:
@@ -161,8 +164,8 @@ def _size(job: Job, survey: Sequences, top_k: int | None, levels: int | None) ->
         )
 
     found: set[bytes] = set()
-    for chunk in job.building.chunks(prefixes_per_trace(network)):
-        found |= patterns(_answers(network, chunk), k, t)
+    for _, part in answers:
+        found |= patterns(part, k, t)
         if len(found) > MAX_CLUSTERS:
             break
     clusters = len(found)
@@ -177,12 +180,6 @@ def _size(job: Job, survey: Sequences, top_k: int | None, levels: int | None) ->
             "`--clusters` overrides this."
         )
     return _Size(clusters, {"top_k": k, "levels": t}, notes)
-
-
-def _answers(network: Network, sequences: Sequences) -> Outputs:
-    scores, top = network.answers(sequences, every_prefix=True)
-    answered = answered_prefixes(network, sequences)
-    return Outputs(scores[answered], top[answered])
 
 
 def _configurations(network: Network, sequences: Sequences, features: Features) -> np.ndarray:
@@ -209,11 +206,9 @@ def _clusters(
     return path
 
 
-def _outputs(
-    network: Network, sequences: Sequences, path: np.ndarray, states: int
-) -> tuple[np.ndarray, np.ndarray]:
+def _outputs(answers: Answers, path: np.ndarray, states: int) -> tuple[np.ndarray, np.ndarray]:
     """The final matrix, of shares of top labels, and the mean probabilities."""
-    votes, sums = tally_outputs(network, sequences, path, states)
+    votes, sums = answers.tally(path, states)
     silent = ~votes.any(axis=1)  # a start state without an output takes the overall means
     votes[silent], sums[silent] = votes.sum(axis=0), sums.sum(axis=0)
     members = votes.sum(axis=1, keepdims=True)
