@@ -17,6 +17,8 @@ _HOMES = {
     "score": "extraction",
     "explain": "explanation",
     "learning_analysis": "extraction.learning",
+    "LearningAnalysis": "extraction.learning",
+    "edge_listing": "automata.edges",
     "check": "checking",
     "export": "exports",
     "verify": "verification",
