@@ -1,14 +1,15 @@
 """Networks that users supply as a plain function or as a stepper."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from wfa2formal.errors import NetworkError
-from wfa2formal.networks.layouts import repeatable
 from wfa2formal.networks.signature import Signature
 from wfa2formal.networks.source import Source, States, Stepper
+from wfa2formal.networks.trials import batch_effect, refuse_batch_effect
 
 
 def function_source(function: Callable[..., Any], signature: Signature, *, batched: bool) -> Source:
@@ -43,10 +44,12 @@ def stepper_source(stepper: Stepper, signature: Signature) -> Source:
 
 
 def _source(call: Callable[[np.ndarray], np.ndarray], signature: Signature, **rest: Any) -> Source:
+    refuse_batch_effect(batch_effect(call, signature.framed(signature.probe(5, 6))))
     # There are no weights to look at, so behaviour has to identify the network.
-    behaviour = [repeatable(call, signature.framed(signature.probe(8, n))) for n in (1, 4, 16)]
+    behaviour = [call(signature.framed(signature.probe(8, n))) for n in (1, 4, 16)]
     try:
-        takes_empty = not np.isnan(call(signature.probe(1, 0))).any()
+        with warnings.catch_warnings(action="ignore"):
+            takes_empty = not np.isnan(call(signature.probe(1, 0))).any()
     except NetworkError:
         takes_empty = False
     fingerprint = (np.concatenate(behaviour).round(3) + 0.0).tobytes()
@@ -60,7 +63,10 @@ class _StepByStep:
         self._stepper, self._signature = stepper, signature
         initial = np.asarray(stepper.initial_state(1))
         later = self.feed(initial, signature.probe(1, 1))
-        self.initial = initial.astype(np.result_type(initial, later))
+        self._initial = initial.astype(np.result_type(initial, later))
+
+    def initial(self, blank: np.ndarray) -> States:
+        return self._initial
 
     def feed(self, states: States, inputs: np.ndarray, steps: np.ndarray | None = None) -> States:
         shape = states.shape
@@ -77,7 +83,7 @@ class _StepByStep:
         return _rows(self._stepper.output(states), len(states), self._signature)
 
     def hidden(self, states: States) -> np.ndarray:
-        return states.reshape(len(states), self.initial.size)
+        return states.reshape(len(states), self._initial.size)
 
 
 def _rows(result: Any, count: int, signature: Signature) -> np.ndarray:

@@ -1,20 +1,79 @@
-"""Network cards."""
+"""Network cards: a TOML file that says where a network is and what it reads and answers."""
 
-import runpy
 import tomllib
 from pathlib import Path
 from typing import Any
 
+from wfa2formal.errors import NetworkError, suggestion
 from wfa2formal.files import FilePath, read_text
+from wfa2formal.networks.names import read_names
+from wfa2formal.networks.user_code import resolve, running
+
+_TEXT_KEYS = "task module weights unknown padding start end outputs tokenizer"
+KEYS: dict[str, tuple[type, ...]] = dict.fromkeys(_TEXT_KEYS.split(), (str,)) | {
+    "vocabulary": (str, list),
+    "labels": (str, list),
+    "output_key": (str, int),
+    "features": (int,),
+    "codebook": (int,),
+    "arguments": (dict,),
+}
+_TYPE_NAMES = {str: "text in quotes", list: "a list", int: "a whole number", dict: "a table"}
 
 
 def read_card(path: FilePath) -> dict[str, Any]:
-    from safetensors.torch import load_file
-
-    card, folder = tomllib.loads(read_text(path, "card")), Path(path).parent
-    file, name = card["module"].rsplit(":", 1)
-    card["module"] = runpy.run_path(str(folder / file))[name](**card.pop("arguments", {}))
-    card["module"].load_state_dict(load_file(folder / card.pop("weights")))
-    for key in ("vocabulary", "labels"):
-        card[key] = read_text(folder / card[key], key).splitlines()
+    """The keys of a card, checked for their names and types."""
+    try:
+        card = tomllib.loads(read_text(path, "card"))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise NetworkError(
+            f"This is not valid TOML: {error}. Put text in straight quotes, and write paths with /."
+        ) from error
+    for key, value in card.items():
+        if key not in KEYS:
+            raise NetworkError(
+                f"The key {key!r} is unknown.{suggestion(key.lower(), KEYS)} The keys are "
+                f"{', '.join(KEYS)}; the module's own go under [arguments]."
+            )
+        if type(value) not in KEYS[key]:
+            allowed = " or ".join(_TYPE_NAMES[kind] for kind in KEYS[key])
+            raise NetworkError(f"`{key}` is {value!r}; it must be {allowed}.")
+    for key in ("module", "labels"):
+        if key not in card:
+            raise NetworkError(f"The key `{key}` is missing. Add it above [arguments].")
     return card
+
+
+def open_card(path: FilePath) -> tuple[Any, dict[str, Any]]:
+    """The network that a card names (for ONNX, its path) and the options that go with it."""
+    card, folder = read_card(path), Path(path).parent
+    for key in ("vocabulary", "labels"):
+        if isinstance(card.get(key), str):
+            card[key] = read_names(folder / card[key], key)
+    if (tokenizer := card.get("tokenizer", "")).endswith(".json"):
+        card["tokenizer"] = folder / tokenizer
+    elif ":" in tokenizer:
+        card["tokenizer"] = resolve(tokenizer, folder)
+    reference, weights = card.pop("module"), card.pop("weights", None)
+    arguments = card.pop("arguments", {})
+    if reference.lower().endswith(".onnx"):
+        network = folder / reference
+    else:
+        network = _build(reference, folder, arguments)
+    if hasattr(network, "load_state_dict"):
+        from wfa2formal.networks.weights import load_weights
+
+        if weights is not None:
+            load_weights(network, folder / weights)
+        elif network.state_dict():
+            raise NetworkError("The key `weights` is missing. Add it above [arguments].")
+    elif weights is not None:
+        raise NetworkError(f"{reference} is no PyTorch module, so it takes no `weights`.")
+    return network, card
+
+
+def _build(reference: str, folder: Path, arguments: dict[str, Any]) -> Any:
+    factory = resolve(reference, folder)
+    advice = "[arguments] must hold its arguments, and the card's other keys must stand above it."
+    with running(f"Calling {reference}", folder, advice):
+        return factory(**arguments)

@@ -51,7 +51,7 @@ class Stepped(Engine):
         super().__init__(source, signature, table, blank)
         assert source.recurrence is not None
         self._recurrence: Recurrence = source.recurrence
-        self._origin = self._recurrence.initial
+        self._origin = self._recurrence.initial(blank)
         self._size = max(self._origin.size, 16)
         self._rows = source.max_batch or max(_BATCH_VALUES // self._size, 256)
         self._origin = self._feed(self._origin, signature.opening[None])
@@ -135,6 +135,8 @@ class Stepped(Engine):
                 yield positions + members[:alive] + 1, states
 
     def _feed(self, states: States, inputs: np.ndarray, steps: np.ndarray | None = None) -> States:
+        if 0 < len(states) <= self._rows and inputs.shape[1] == 1:
+            return self._recurrence.feed(states, inputs, steps)
         result = np.empty(states.shape, self._origin.dtype)
         for rows in _slices(len(states), self._rows):
             batch = states[rows]
@@ -185,7 +187,7 @@ class BlackBox(Engine):
         """Inputs of one length, and that length."""
         order = np.argsort(lengths, kind="stable")
         cuts = np.flatnonzero(np.diff(lengths[order], prepend=-1, append=-1))
-        for begin, end in pairwise(cuts):
+        for begin, end in pairwise(cuts.tolist()):
             length = int(lengths[order[begin]])
             size = self._source.max_batch or max(_BLACK_BOX_TOKENS // (length + 1), 16)
             for rows in _slices(end - begin, size):

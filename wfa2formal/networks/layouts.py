@@ -1,39 +1,41 @@
 """Finding out, by trial, how a network arranges its inputs and outputs."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Literal
 
 import numpy as np
 
 from wfa2formal.errors import NetworkError
-from wfa2formal.networks.outputs import mismatch, shown
+from wfa2formal.networks.outputs import mismatch
 from wfa2formal.networks.signature import Signature
+from wfa2formal.networks.trials import Erratic, batch_effect, refuse_batch_effect
 
 # Axes are b (batch), t (time) and v (output values).
 Order = Literal["bt", "tb", "t"]
 Key = str | int
 Results = Mapping[Key, np.ndarray]
-Run = Callable[[np.ndarray, Order], Results]  # takes batch-first inputs
+Run = Callable[[np.ndarray, Order], Results]  # one way to call a network, given batch-first inputs
 
-TOLERANCE = 1e-3
-_USUAL_KEYS = ("logits", "log_probs", "probabilities", "probs", "scores", "output", "out")
+_USUAL_KEYS = (0, "logits", "log_probs", "probabilities", "probs", "scores", "output", "out")
 
 
 @dataclass(frozen=True)
 class Layout:
+    run: Run
     order: Order  # of the input's axes
     key: Key  # of the output among the results
     axes: str  # of the output
     values: int
-    batched: bool
+    batch: Literal["any", "one", "several"]  # the batch sizes that the network accepts
 
-    def steps(self, results: Results, count: int, length: int) -> np.ndarray:
+    def steps(self, inputs: np.ndarray) -> np.ndarray:
         """Raw outputs (batch, steps, values); one step if the network shows only the last."""
+        count, length = inputs.shape[:2]
         axes = self.axes + "t" * ("t" not in self.axes)
         sizes = {"b": count, "t": length if "t" in self.axes else 1, "v": self.values}
-        output = results[self.key]
+        output = self.run(inputs, self.order)[self.key]
         if output.size != count * sizes["t"] * self.values:
             raise NetworkError(
                 f"The network's output has the unexpected shape {output.shape} for {count} inputs "
@@ -41,81 +43,81 @@ class Layout:
             )
         return output.reshape([sizes[axis] for axis in axes]).transpose([*map(axes.index, "btv")])
 
-    def last(self, run: Run, inputs: np.ndarray) -> np.ndarray:
+    def last(self, inputs: np.ndarray) -> np.ndarray:
         """Raw outputs after whole inputs."""
-        if not self.batched and len(inputs) > 1:
-            return np.concatenate([self.last(run, row[None]) for row in inputs])
-        return self.steps(run(inputs, self.order), *inputs.shape[:2])[:, -1]
+        if self.batch == "one" and len(inputs) > 1:
+            return np.concatenate([self.last(row[None]) for row in inputs])
+        if self.batch == "several" and len(inputs) == 1:
+            return self.last(inputs.repeat(2, axis=0))[:1]
+        return self.steps(inputs)[:, -1]
 
 
 def arranged(inputs: np.ndarray, order: Order) -> np.ndarray:
     return inputs if order == "bt" else inputs.swapaxes(0, 1) if order == "tb" else inputs[0]
 
 
-def find_layout(run: Run, signature: Signature, key: Key | None) -> Layout:
-    """The layout under which each input gets the same answer in a batch as alone."""
-    labels = len(signature.labels)
+def find_layout(runs: Sequence[Run], signature: Signature, key: Key | None) -> Layout:
+    """The first way to call the network that reads each input apart from the rest of its batch."""
     # Sizes that cannot be mistaken for each other or for the number of labels.
-    count, length = (7, 13) if labels in (5, 11, 55) else (5, 11)
-    inputs = signature.probe(count, length)
+    count, length = (7, 13) if len(signature.labels) in (5, 11, 55) else (5, 11)
+    inputs = signature.framed(signature.probe(count, length - signature.frame_length))
     failures: list[NetworkError] = []
-    trials: list[tuple[float, Layout]] = []
-    orders: tuple[Order, ...] = ("bt", "tb")
-    for order in orders:
-        try:
-            for layout in _layouts(run(inputs, order), order, count, length, labels, key):
-                together = repeatable(lambda rows, at=layout: at.last(run, rows), inputs)
-                alone = np.concatenate([layout.last(run, row[None]) for row in inputs])
-                trials.append((mismatch(together, alone), layout))
-        except NotRepeatable:
-            raise
-        except NetworkError as error:
-            failures.append(error)
-    if trials:
-        gap, layout = min(trials, key=lambda trial: trial[0])
-        if gap <= TOLERANCE:
-            return layout
-        failures.append(
-            NetworkError(
-                "The network's output for an input depends on the other inputs in its batch. Look "
-                "for a softmax, mean or `view` along the wrong axis, or a wrong `batch_first`."
-            )
-        )
-    else:
-        try:
-            layout = next(_layouts(run(inputs[:1], "t"), "t", 1, length, labels, key))
-            repeatable(lambda rows: layout.last(run, rows), inputs)
-            return layout
-        except NetworkError as error:
-            failures.append(error)
+    forgetful: list[Layout] = []
+    for run in runs:
+        for layout in _working(run, inputs, len(signature.labels), key, failures):
+            # Under a wrong reading, time is taken for the batch and only the last token counts.
+            if mismatch(layout.last(inputs), layout.last(_other_past(inputs))):
+                return layout
+            forgetful.append(layout)
+    if forgetful:
+        return forgetful[0]
+    # A complaint about the results says more than a crash, which any wrong trial may cause.
     raise max(failures, key=lambda error: error.__cause__ is None)
 
 
-class NotRepeatable(NetworkError):
-    """Two calls on the same input differ."""
+def _other_past(inputs: np.ndarray) -> np.ndarray:
+    return np.concatenate([np.roll(inputs[:, :-1], 1, axis=0), inputs[:, -1:]], axis=1)
 
 
-def repeatable(call: Callable[[np.ndarray], np.ndarray], inputs: np.ndarray) -> np.ndarray:
-    """The raw outputs for `inputs`, provided that a second call gives them again."""
-    first, second = call(inputs).copy(), call(inputs)
-    if mismatch(first, second) > 1e-6:
-        row = np.abs(first - second).sum(axis=1).argmax()
-        raise NotRepeatable(
-            f"The network gives different outputs for the same input: {shown(first[row])}, then "
-            f"{shown(second[row])}. Likely causes are dropout that stays on in eval mode "
-            "(`F.dropout` without `training=self.training`), a random initial state, or a state "
-            "kept from one call to the next."
-        )
-    return first
+def _working(
+    run: Run, inputs: np.ndarray, labels: int, key: Key | None, failures: list[NetworkError]
+) -> list[Layout]:
+    """Layouts for whole batches, best first; failing those, layouts for one input at a time."""
+    plans: list[tuple[np.ndarray, tuple[Order, ...]]]
+    plans = [(inputs, ("bt", "tb")), (inputs[:1], ("t", "bt", "tb"))]
+    for rows, orders in plans:
+        trials = []
+        for order in orders:
+            try:
+                trials += [_tried(found, inputs) for found in _read(run, order, rows, labels, key)]
+            except Erratic:
+                raise
+            except NetworkError as error:
+                failures.append(error)
+        if trials:
+            least = min(effect for effect, _ in trials)
+            refuse_batch_effect(least)
+            return [layout for effect, layout in trials if effect == least]
+    return []
 
 
-def _layouts(
-    results: Results, order: Order, count: int, length: int, labels: int, key: Key | None
+def _tried(layout: Layout, inputs: np.ndarray) -> tuple[float, Layout]:
+    if layout.batch == "any":
+        try:
+            layout.last(inputs[:1])
+        except NetworkError:
+            layout = replace(layout, batch="several")  # a bare `squeeze()` drops a batch of one
+    return batch_effect(layout.last, inputs), layout
+
+
+def _read(
+    run: Run, order: Order, inputs: np.ndarray, labels: int, key: Key | None
 ) -> Iterator[Layout]:
     """The readings of the results' shapes that fit the labels."""
+    results, (count, length) = run(inputs, order), inputs.shape[:2]
     if key is not None and key not in results:
         raise NetworkError(f"`output_key` is {key!r}, but the network returns {list(results)}.")
-    meanings = {count: ["b"], length: ["t"], count * length: ["bt", "tb"], labels: ["v"]}
+    meanings = {count * length: ["bt", "tb"], count: ["b"], length: ["t"], labels: ["v"]}
     fits: dict[Key, list[str]] = {}
     for name in results if key is None else [key]:
         sizes = [size for size in results[name].shape if size != 1]
@@ -130,7 +132,7 @@ def _layouts(
             f"For {count} inputs of {length} steps the network returns {shapes}, which does not "
             f"fit {labels} labels. Give one label for each output value, or two for a single value."
         )
-    usual = [name for name in (0, *_USUAL_KEYS) if name in fits]
+    usual = [name for name in _USUAL_KEYS if name in fits]
     if len(fits) > 1 and not usual:
         raise NetworkError(
             f"The network's results {list(fits)} could each be its output. Name one as "
@@ -139,4 +141,5 @@ def _layouts(
     name = (usual or list(fits))[0]
     for axes in fits[name]:
         missing = "".join(axis for axis in "bv" if axis not in axes)
-        yield Layout(order, name, axes + missing, labels if "v" in axes else 1, count > 1)
+        values = labels if "v" in axes else 1
+        yield Layout(run, order, name, axes + missing, values, "any" if count > 1 else "one")

@@ -1,66 +1,122 @@
-"""A PyTorch module, called as its author wrote it."""
+"""A PyTorch module as a source of outputs and, where possible, of states."""
 
 import copy
 import hashlib
-import inspect
-import re
-from collections.abc import Iterator, Mapping
+import logging
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from wfa2formal.errors import NetworkError
-from wfa2formal.networks.hooks import Hooked, Unsteppable
-from wfa2formal.networks.layouts import Key, Order, Results, arranged, find_layout
+from wfa2formal.errors import NetworkError, UsageError
+from wfa2formal.networks.calling import as_array, callers
+from wfa2formal.networks.layouts import Key, Layout, find_layout
+from wfa2formal.networks.operations import Recorder
+from wfa2formal.networks.resuming import Resumable, Unsteppable
 from wfa2formal.networks.signature import Signature
 from wfa2formal.networks.source import Source
+
+_log = logging.getLogger(__name__)
+_ACTIVATIONS = ("sigmoid", "log_sigmoid", "softmax", "linear")
 
 
 def module_source(
     module: nn.Module, signature: Signature, *, device: str | None, output_key: Key | None
 ) -> Source:
-    module = copy.deepcopy(module).eval()
-    caller = Caller(module)
-    layout = find_layout(caller, signature, output_key)
+    if not isinstance(module, nn.Module):
+        raise NetworkError(
+            f"Expected a torch.nn.Module, not a {type(module).__name__}. For other networks see "
+            "`Network.from_function`, `from_stepper` and `from_onnx`."
+        )
+    module, place = _placed(_snapshot(module), device)
+    layout = find_layout(callers(module, signature, place), signature, output_key)
     recurrence, obstacle = None, ""
     try:
-        recurrence = Hooked(module, caller, layout, signature)
-    except Unsteppable as error:
-        obstacle = str(error)
-    tables = [part for part in module.modules() if isinstance(part, nn.Embedding)]
-    content = hashlib.sha256()
-    for tensor in module.state_dict().values():
-        content.update(tensor.numpy().tobytes())
+        recurrence = Resumable(module, layout, signature)
+    except Unsteppable as reason:
+        obstacle = str(reason)
+    except Exception as error:  # any module may defeat the hooks, and plain calls still work
+        obstacle = f"its state could not be followed ({error.__cause__ or error})"
     return Source(
-        call=lambda inputs: layout.last(caller, inputs),
-        fingerprint=content.digest(),
+        call=layout.last,
+        fingerprint=_fingerprint(module),
         recurrence=recurrence,
         obstacle=obstacle,
         every_step="t" in layout.axes,
-        embeddings=tables[0].weight.detach().numpy() if tables else None,
-        max_batch=None if layout.batched else 1,
+        activation=_activation(layout, signature),
+        embeddings=_embeddings(module, len(signature.vocabulary)),
+        max_batch=1 if layout.batch == "one" else None,
     )
 
 
-class Caller:
-    def __init__(self, module: nn.Module) -> None:
-        self._module = module
-        names = list(inspect.signature(module.forward).parameters)[1:]
-        self._lengths = [name for name in names if re.search("len", name)]
+def _snapshot(module: nn.Module) -> nn.Module:
+    """A private copy in eval mode, so that hooks, mode and device never touch the caller's."""
+    while isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel):
+        module = module.module
+    module = getattr(module, "_orig_mod", module)  # inside `torch.compile`
+    copies: dict[int, Any] = {}
+    for part in () if isinstance(module, torch.jit.ScriptModule) else module.modules():
+        for value in vars(part).values():
+            # Neither tensors left over from training nor things like open files can be copied.
+            for item in value if isinstance(value, tuple | list) else [value]:
+                if isinstance(item, Tensor) and not item.is_leaf:
+                    copies[id(item)] = item.detach().clone()
+            if not (callable(value) or isinstance(value, Tensor | dict | list | tuple | set)):
+                copies[id(value)] = value
+    try:
+        module = copy.deepcopy(module, copies)
+    except Exception as error:
+        raise NetworkError(
+            f"The module cannot be copied ({error}). Remove the attribute that prevents it."
+        ) from error
+    module.eval()
+    return module
 
-    def __call__(self, inputs: np.ndarray, order: Order) -> Results:
-        extras = {name: torch.full((len(inputs),), inputs.shape[1]) for name in self._lengths}
-        try:
-            with torch.inference_mode():
-                result = self._module(torch.from_numpy(arranged(inputs, order).copy()), **extras)
-        except Exception as error:
-            raise NetworkError(f"The module failed: {error}") from error
-        return {key: value.numpy() for key, value in _entries(result) if isinstance(value, Tensor)}
+
+def _placed(module: nn.Module, device: str | None) -> tuple[nn.Module, torch.device]:
+    if device is None:
+        return module, next(module.parameters(), torch.empty(0)).device
+    try:
+        torch.zeros(1, device=device).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise UsageError(
+            f"The device {device!r} cannot be used: {str(error).splitlines()[0][:200]}. "
+            "Try cpu, or cuda with a PyTorch build for it."
+        ) from error
+    return module.to(device), torch.device(device)
 
 
-def _entries(result: Any) -> Iterator[tuple[Key, Any]]:
-    if isinstance(result, Mapping):
-        return iter(result.items())
-    return enumerate(result if isinstance(result, tuple | list) else [result])
+def _fingerprint(module: nn.Module) -> bytes:
+    content = hashlib.sha256()
+    for _, tensor in sorted(module.state_dict().items()):
+        if isinstance(tensor, Tensor):
+            values = tensor.dequantize() if tensor.is_quantized else tensor.to_dense()
+            content.update(values.cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
+    return content.digest()
+
+
+def _activation(layout: Layout, signature: Signature) -> str | None:
+    """The operation that computed the output values, if it is one that tells what they are."""
+    with Recorder() as recorder:
+        raw = layout.last(signature.framed(signature.probe(2, 3)))
+    for event in reversed(recorder.events):
+        if event.name in _ACTIVATIONS and np.isin(raw[-1], as_array(event.results[0])).all():
+            return event.name
+    return None
+
+
+def _embeddings(module: nn.Module, tokens: int) -> np.ndarray | None:
+    tables = [part.weight for part in module.modules() if isinstance(part, nn.Embedding)]
+    fitting = [table for table in tables if 0 < tokens <= len(table)]
+    if not fitting:
+        return None
+    table = min(fitting, key=len)
+    if len(table) > tokens:
+        _log.warning(
+            "The vocabulary has %d tokens, but the embedding %d rows. If tokens such as padding "
+            "are missing from its top, every id is shifted.",
+            tokens,
+            len(table),
+        )
+    return as_array(table).astype(np.float32)

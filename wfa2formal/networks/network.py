@@ -2,62 +2,108 @@
 
 from __future__ import annotations
 
+import copy
 import hashlib
 import json
+import logging
 from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wfa2formal.alphabet import Alphabet, Sample, Task
-from wfa2formal.errors import NetworkError, SampleError
+from wfa2formal.alphabet import Alphabet, Sample, read_vectors
+from wfa2formal.errors import AutomatonError, NetworkError, SampleError
 from wfa2formal.files import FilePath
+from wfa2formal.networks import selfcheck
 from wfa2formal.networks.callables import function_source, stepper_source
-from wfa2formal.networks.cards import read_card
+from wfa2formal.networks.cards import open_card
+from wfa2formal.networks.codebook import learn_codebook
 from wfa2formal.networks.engines import BlackBox, Stepped
-from wfa2formal.networks.outputs import Outputs, convert, infer_kind
-from wfa2formal.networks.signature import Names, Options, Signature, ordered_names
+from wfa2formal.networks.onnx_models import onnx_source
+from wfa2formal.networks.outputs import Outputs, blank_output, convert, infer_kind, shown
+from wfa2formal.networks.signature import Names, Options, Signature
 from wfa2formal.networks.source import Source, States, Stepper
 from wfa2formal.sequences import Sequences
 
 if TYPE_CHECKING:
     from torch import nn
 
+_log = logging.getLogger(__name__)
+
 
 class Network:
-    """A trained network. Token ids are the alphabet's; markers are handled inside."""
+    """A trained network, run in batches of any size. Use it from one thread at a time.
+
+    Token ids are those of `alphabet`; start, end and padding tokens are handled inside. States are
+    opaque arrays whose first axis is the batch. docs/networks.md describes the constructors' keys.
+
+    >>> def parity(tokens):
+    ...     return [0.0, 1.0] if tokens.count("a") % 2 else [1.0, 0.0]
+    >>> network = Network.from_function(parity, vocabulary=["a", "b"], labels=["even", "odd"])
+    >>> network.replay([0, 1, 0]).top.tolist()
+    [0, 1, 1, 0]
+    """
 
     def __init__(self, source: Source, signature: Signature) -> None:
         self._source, self._signature = source, signature
-        tokens = tuple(signature.vocabulary[number] for number in signature.input_ids)
-        self.alphabet = Alphabet(tokens, signature.unknown, signature.markers)
+        self.alphabet = signature.alphabet()
         self.labels = signature.labels
-        self.task: Task = signature.task or (
-            "language-model" if signature.predicts_tokens else "classifier"
-        )
+        self.task = signature.inferred_task(source.every_step)
         self.stop_label = signature.end if self.task == "language-model" else None
-        self.black_box = source.recurrence is None
-        self.description = f"A black box: {source.obstacle}." if self.black_box else "Stepped."
-        self.answers_empty = source.takes_empty or bool(
-            len(signature.opening) + len(signature.closing)
-        )
+        self.answers_empty = source.takes_empty or signature.frame_length > 0
         names = json.dumps([signature.vocabulary, signature.labels]).encode()
         self.digest = hashlib.sha256(source.fingerprint + names).hexdigest()
-        self._table = signature.input_ids
-        self.embeddings = None if source.embeddings is None else source.embeddings[self._table]
-        self.calls = 0
+        self.embeddings = (
+            None if source.embeddings is None else source.embeddings[signature.input_ids]
+        )
+        self.calls = 0  # inputs whose output was read
+
         raw = source.call(signature.framed(signature.probe(32, 8)))
-        self._kind = signature.outputs or infer_kind(raw, source.activation)
-        blank = np.full_like(raw[0], 0 if self._kind == "logits" else 1 / len(self.labels))
-        if source.recurrence is not None and not source.takes_empty:
-            source.recurrence.output(source.recurrence.initial)[:] = blank
-        engine = BlackBox if self.black_box else Stepped
-        self._engine = engine(source, signature, self._table, blank)
+        self._kind = infer_kind(raw, signature.outputs, source.activation)
+        self._blank = blank_output(raw, self._kind)
+        self._connect(signature.input_ids, source.obstacle)
+        short = selfcheck.short_probes(signature)
+        raw = self._plain.answers(short, every_prefix=True)
+        self._outputs(raw, short, every_prefix=True)
+        self.calls = 0
+        if isinstance(self._engine, Stepped):
+            obstacle = selfcheck.probe_obstacle(self._engine, self._plain, signature, short, raw)
+            self._connect(self._table, obstacle)
+
+    def _connect(self, table: np.ndarray, obstacle: str) -> None:
+        """Choose the engine. `table` holds the network's own input for each token."""
+        self._table, self._obstacle = table, obstacle
+        parts = self._source, self._signature, table, self._blank
+        self._plain = BlackBox(*parts)
+        self._engine: Stepped | BlackBox = self._plain if obstacle else Stepped(*parts)
+
+    @property
+    def black_box(self) -> bool:
+        return bool(self._obstacle)
+
+    @property
+    def description(self) -> str:
+        if self.black_box:
+            return f"The network is a black box, called on whole inputs, because {self._obstacle}."
+        size = self.hidden(self.start()).shape[1]
+        return f"The network is stepped, with a state of size {size}."
 
     @classmethod
     def from_card(cls, path: FilePath, *, device: str | None = None) -> Network:
-        return cls.from_module(**read_card(path), device=device)
+        """The network that a TOML card describes. This runs the Python that the card names."""
+        try:
+            network, options = open_card(path)
+            if isinstance(network, Path):
+                return cls.from_onnx(network, device=device, **options)
+            if hasattr(network, "load_state_dict"):
+                return cls.from_module(network, device=device, **options)
+            build = cls.from_function if callable(network) else cls.from_stepper
+            return build(network, **options)
+        except NetworkError as error:
+            raise NetworkError(f"{path}: {error}") from error
 
     @classmethod
     def from_module(
@@ -70,11 +116,28 @@ class Network:
         output_key: str | int | None = None,
         **options: Unpack[Options],
     ) -> Network:
+        """A copy of a PyTorch module as it is now, in eval mode; the module itself is untouched."""
         from wfa2formal.networks.modules import module_source
 
-        signature = _signature(vocabulary, labels, options)
-        source = module_source(module, signature, device=device, output_key=output_key)
-        return cls(source, signature)
+        signature = Signature.of(vocabulary, labels, options)
+        return cls(
+            module_source(module, signature, device=device, output_key=output_key), signature
+        )
+
+    @classmethod
+    def from_onnx(
+        cls,
+        path: FilePath,
+        *,
+        vocabulary: Names = (),
+        labels: Names,
+        device: str | None = None,
+        output_key: str | int | None = None,
+        **options: Unpack[Options],
+    ) -> Network:
+        """A black box from an ONNX file with a dynamic time axis."""
+        signature = Signature.of(vocabulary, labels, options)
+        return cls(onnx_source(path, signature, device=device, output_key=output_key), signature)
 
     @classmethod
     def from_function(
@@ -87,58 +150,143 @@ class Network:
         **options: Unpack[Options],
     ) -> Network:
         """A black box from a function of one token list or, if `batched`, of a list of them."""
-        signature = _signature(vocabulary, labels, options)
+        signature = Signature.of(vocabulary, labels, options)
         return cls(function_source(function, signature, batched=batched), signature)
 
     @classmethod
     def from_stepper(
         cls, stepper: Stepper, *, vocabulary: Names = (), labels: Names, **options: Unpack[Options]
     ) -> Network:
-        signature = _signature(vocabulary, labels, options)
+        """Any recurrent network that implements the `Stepper` protocol."""
+        signature = Signature.of(vocabulary, labels, options)
         return cls(stepper_source(stepper, signature), signature)
 
     def bind(
         self, sample: Sample, *, seed: int = 0, alphabet: Alphabet | None = None
     ) -> tuple[Network, Sequences]:
-        sequences = self.alphabet.encode(sample)
-        if not len(sequences.tokens):
-            raise SampleError("The sample is empty.")
-        return self, sequences
+        """The network to use with a sample, and the sample encoded for it.
+
+        That is this network, unless it reads vectors and so needs a codebook (the one of an
+        automaton's `alphabet`, or else learned from the sample), or unless the sample shows that it
+        must be a black box.
+        """
+        network, width = self, self._signature.features
+        if alphabet is not None:
+            self._require_fit(alphabet)
+        if width is not None and (alphabet is not None or self.alphabet.codebook is None):
+            if alphabet is None:
+                sample = _filled(read_vectors(sample, width))
+                assert sample.vectors is not None
+                alphabet = learn_codebook(sample.vectors, self._signature.codebook, seed)
+            assert alphabet.codebook is not None
+            network = copy.copy(self)
+            network.alphabet, network.embeddings = alphabet, alphabet.codebook
+            network._connect(alphabet.codebook, self._obstacle)
+        sequences = _filled(network.alphabet.encode(sample, few=0))
+        if isinstance(network._engine, Stepped):
+            obstacle = selfcheck.sample_obstacle(network._engine, network._plain, sequences)
+            if obstacle:
+                network = copy.copy(network)
+                network._connect(network._table, obstacle)
+                _log.warning(network.description)
+        return network, sequences
+
+    def _require_fit(self, alphabet: Alphabet) -> None:
+        width = None if alphabet.codebook is None else alphabet.codebook.shape[1]
+        if width != self._signature.features or not (
+            width or alphabet.tokens == self.alphabet.tokens
+        ):
+            raise AutomatonError(
+                "The automaton and the network read different inputs: their vocabularies, markers "
+                "or vector widths differ. Use the card from which the automaton was extracted."
+            )
 
     def start(self, count: int = 1) -> States:
+        """That many copies of the state before any token."""
         return self._engine.start(count)
 
     def advance(self, states: States, tokens: ArrayLike) -> States:
-        tokens = np.asarray(tokens, np.intp)
-        return self._engine.advance(states, tokens[:, None] if tokens.ndim == 1 else tokens)
+        """The states after one token each (batch,), or after several (batch, steps)."""
+        matrix = np.asarray(tokens, np.intp)
+        matrix = matrix[:, None] if matrix.ndim == 1 else matrix
+        if len(matrix) != len(states):
+            raise ValueError(f"There are {len(states)} states but {len(matrix)} rows of tokens.")
+        states = self._engine.advance(states, matrix)
+        if (row := _first_nan(states)) is not None:
+            raise self._not_a_number(self._table[matrix[row]], "an input that ends with")
+        return states
 
     def read(self, states: States) -> Outputs:
-        return self._outputs(self._engine.read(states))
+        """The outputs in these states; for a classifier, after its end token."""
+        return self._outputs(self._engine.read(states), states)
 
     def hidden(self, states: States) -> np.ndarray:
+        """The recurrent state (batch, size): h and c of all layers."""
         if isinstance(self._engine, BlackBox):
-            raise NetworkError(f"The network shows no hidden state. {self.description}")
+            raise NetworkError(f"This needs hidden states. {self.description}")
         return self._engine.hidden(states).astype(np.float32)
 
     def run(self, sequences: Sequences, origins: States | None = None) -> States:
-        return self._engine.run(sequences, origins)
+        """The state after each sequence, read from the start or from its origin."""
+        states = self._engine.run(replace(sequences, vectors=None), origins)
+        if (row := _first_nan(states)) is not None:
+            where = "the input" if origins is None else "an input that ends with"
+            raise self._not_a_number(self._table[sequences[row]], where)
+        return states
 
     def trace(self, sequences: Sequences) -> States:
-        return self._engine.trace(sequences)
+        """The state after every prefix, in the per-prefix layout of `Sequences`."""
+        states = self._engine.trace(replace(sequences, vectors=None))
+        if (row := _first_nan(states)) is not None:
+            raise self._not_a_number(self._table[sequences.prefixes(np.array([row]))[0]])
+        return states
 
     def answers(self, sequences: Sequences, *, every_prefix: bool) -> Outputs:
-        return self._outputs(self._engine.answers(sequences, every_prefix))
+        """Outputs on whole sequences or on every prefix; on the raw vectors if there are any."""
+        return self._outputs(self._engine.answers(sequences, every_prefix), sequences, every_prefix)
 
     def replay(self, tokens: ArrayLike) -> Outputs:
-        inputs = self._table[np.asarray(tokens, np.intp)]
-        rows = [self._engine.call(inputs[None, :end]) for end in range(len(inputs) + 1)]
-        return self._outputs(np.concatenate(rows))
+        """Outputs on all n + 1 prefixes, each from a plain call with a batch of one."""
+        ids = np.asarray(tokens, np.intp)
+        rows = [self._plain.call(self._table[ids[None, :end]]) for end in range(len(ids) + 1)]
+        return self._outputs(np.concatenate(rows), Sequences.of([ids]), every_prefix=True)
 
-    def _outputs(self, raw: np.ndarray) -> Outputs:
+    def _outputs(
+        self, raw: np.ndarray, asked: Sequences | States, every_prefix: bool = False
+    ) -> Outputs:
         self.calls += len(raw)
-        return convert(raw, self._kind)
+        outputs = convert(raw, self._kind)
+        if (row := _first_nan(outputs.scores)) is None:
+            return outputs
+        if isinstance(asked, Sequences):
+            one = (asked.prefixes if every_prefix else asked.select)(np.array([row]))
+            inputs = self._table[one.tokens] if one.vectors is None else one.vectors
+        elif self.black_box:
+            inputs = self._table[np.frombuffer(asked[row], np.int32)]
+        else:
+            inputs = None
+        if not np.isfinite(raw[row]).all():
+            raise self._not_a_number(inputs)
+        raise NetworkError(
+            f'The network\'s output {shown(raw[row])} does not fit outputs = "{self._kind}". '
+            "Set `outputs` to what the network returns."
+        )
+
+    def _not_a_number(self, inputs: np.ndarray | None, where: str = "the input") -> NetworkError:
+        place = "a stored state" if inputs is None else f"{where} {self._signature.shown(inputs)}"
+        return NetworkError(
+            f"The network gives NaN or infinity on {place}. Check its weights for NaN, and its "
+            "arithmetic for an overflow or a division by zero."
+        )
 
 
-def _signature(vocabulary: Names, labels: Names, options: Options) -> Signature:
-    names = ordered_names(vocabulary, "vocabulary"), ordered_names(labels, "labels")
-    return Signature(*names, **options)
+def _filled(sequences: Sequences) -> Sequences:
+    if not len(sequences.tokens):
+        raise SampleError("The sample is empty. It needs at least one sequence with a token.")
+    return sequences
+
+
+def _first_nan(values: np.ndarray) -> int | None:
+    if values.dtype.kind != "f" or not np.isnan(values.min(initial=0)):
+        return None
+    return int(np.argwhere(np.isnan(values))[0, 0])

@@ -7,6 +7,7 @@ import numpy as np
 from wfa2formal.errors import NetworkError
 
 OutputKind = Literal["logits", "log-probabilities", "probabilities", "sigmoid"]
+Conversion = OutputKind | Literal["sigmoid-logits"]
 
 _SUM_TOLERANCE = 0.01  # wide enough for half precision
 
@@ -16,27 +17,33 @@ class Outputs(NamedTuple):
     top: np.ndarray  # (inputs,) the first maximum of the network's own output
 
 
-def convert(raw: np.ndarray, kind: OutputKind) -> Outputs:
+def convert(raw: np.ndarray, kind: Conversion) -> Outputs:
     """Outputs for raw values (inputs, values). A row that is no `kind` gets NaN scores."""
     if raw.shape[1] == 1:
         raw = _both_labels(raw, kind)
     top = raw.argmax(axis=1)
     with np.errstate(all="ignore"):
-        if kind in ("logits", "log-probabilities"):
-            weights = np.exp(raw - raw[np.arange(len(raw)), top, None])
+        if kind == "sigmoid-logits":
+            scores = 1 / (1 + np.exp(-raw))
         elif kind == "sigmoid":
-            # The offset makes a row uniform when every unit has saturated at zero.
-            weights = np.where((raw < 0) | (raw > 1), np.nan, raw + 1e-30)
+            scores = np.where((raw < 0) | (raw > 1), np.nan, raw)
+        elif kind == "probabilities":
+            scores = np.where(raw < 0, np.nan, np.minimum(raw, 1))
+            scores[np.abs(np.einsum("ij->i", raw) - 1) > _SUM_TOLERANCE] = np.nan
         else:
-            weights = np.where(raw < 0, np.nan, raw)
-        totals = np.einsum("ij->i", weights)
-        if kind == "probabilities":
-            totals[np.abs(totals - 1) > _SUM_TOLERANCE] = np.nan
-        weights /= totals[:, None]
-    return Outputs(weights.astype(np.float32, copy=False), top)
+            scores = np.exp(raw - raw[np.arange(len(raw)), top, None])
+            scores /= np.einsum("ij->i", scores)[:, None]
+    return Outputs(scores.astype(np.float32, copy=False), top)
 
 
-def _both_labels(second: np.ndarray, kind: OutputKind) -> np.ndarray:
+def blank_output(raw: np.ndarray, kind: Conversion) -> np.ndarray:
+    """A row like those of `raw` that favours no label."""
+    share = 1 / max(raw.shape[1], 2)
+    value = {"logits": 0, "sigmoid-logits": 0, "log-probabilities": np.log(share)}.get(kind, share)
+    return np.full_like(raw[0], value)
+
+
+def _both_labels(second: np.ndarray, kind: Conversion) -> np.ndarray:
     if kind == "logits":
         return np.hstack([np.zeros_like(second), np.clip(second, -1e30, 1e30)])
     if kind == "log-probabilities":
@@ -45,12 +52,17 @@ def _both_labels(second: np.ndarray, kind: OutputKind) -> np.ndarray:
     return np.hstack([1 - second, second])
 
 
-def infer_kind(raw: np.ndarray, activation: str | None) -> OutputKind:
+def infer_kind(raw: np.ndarray, declared: OutputKind | None, activation: str | None) -> Conversion:
     """What raw values are, given a spread of them and the operation that made them."""
-    if activation == "linear" or not np.all((raw >= 0) & (raw <= 1)):
-        if activation == "log_sigmoid" and raw.shape[1] == 1:
-            return "log-probabilities"
-        return "logits"  # the softmax of log-probabilities is right too
+    raw = raw[~np.isnan(raw).any(axis=1)]
+    unbounded = activation == "linear" or not len(raw) or raw.min() < 0 or raw.max() > 1 + 1e-6
+    if declared == "sigmoid" and unbounded:  # the sigmoid was left to the loss function
+        return "sigmoid-logits" if raw.shape[1] > 1 else "logits"
+    if declared is not None:
+        return declared
+    if unbounded:
+        single_log = activation == "log_sigmoid" and raw.shape[1] == 1
+        return "log-probabilities" if single_log else "logits"  # softmax suits both otherwise
     if raw.shape[1] > 1 and np.allclose(raw.sum(axis=1), 1, atol=_SUM_TOLERANCE):
         return "probabilities"
     if activation in ("sigmoid", "softmax"):

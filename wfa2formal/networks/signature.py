@@ -4,17 +4,19 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypedDict, get_args
+from typing import Any, Self, TypedDict, get_args
+from unicodedata import normalize
 
 import numpy as np
 
-from wfa2formal.alphabet import Task
+from wfa2formal.alphabet import Alphabet, Task, Tokenizer
 from wfa2formal.errors import NetworkError, suggestion
-from wfa2formal.files import FilePath
-from wfa2formal.networks.outputs import OutputKind
+from wfa2formal.files import FilePath, read_text
+from wfa2formal.networks.outputs import OutputKind, shown
 
-Names = Iterable[str] | Mapping[str, int]
+Names = Iterable[str] | Mapping[str, int] | Mapping[int, str]
 MAX_CODEBOOK = 4096
+_TOKEN_KEYS = ("unknown", "padding", "start", "end")
 
 
 class Options(TypedDict, total=False):
@@ -45,6 +47,20 @@ class Signature:
     features: int | None = None
     codebook: int = 64
 
+    @classmethod
+    def of(cls, vocabulary: Names, labels: Names, options: Options) -> Self:
+        names = ordered_names(vocabulary, "vocabulary"), ordered_names(labels, "labels")
+        keys: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
+        for key, value in keys.items():
+            if key not in Options.__annotations__:
+                raise NetworkError(
+                    f"This kind of network takes no `{key}`."
+                    + suggestion(key, Options.__annotations__)
+                )
+            if key in _TOKEN_KEYS:
+                keys[key] = _spelling(str(value), names[0] + names[1])
+        return cls(*names, **keys)
+
     def __post_init__(self) -> None:
         for key, allowed in (("task", get_args(Task)), ("outputs", get_args(OutputKind))):
             if (value := getattr(self, key)) not in (None, *allowed):
@@ -69,7 +85,7 @@ class Signature:
         self._check_markers()
 
     def _check_markers(self) -> None:
-        for key in ("unknown", "padding", "start", "end"):
+        for key in _TOKEN_KEYS:
             token = getattr(self, key)
             stops = key == "end" and self.predicts_tokens
             known = self.labels if stops else self.vocabulary
@@ -104,6 +120,36 @@ class Signature:
         tokens = set(self.vocabulary) - {*self.markers}
         return bool(tokens) and tokens <= set(self.labels)
 
+    def inferred_task(self, every_step: bool) -> Task:
+        """A network that answers at every step is a tagger, unless it has an end token to read."""
+        if self.task is not None:
+            return self.task
+        if self.predicts_tokens:
+            return "language-model"
+        return "tagger" if every_step and self.end is None else "classifier"
+
+    def alphabet(self) -> Alphabet:
+        """The input tokens; none yet for a network that reads vectors."""
+        ids = np.setdiff1d(np.arange(len(self.vocabulary)), self.input_ids)
+        return Alphabet(
+            tuple(token for token in self.vocabulary if token not in self.markers),
+            unknown=self.unknown,
+            markers=self.markers,
+            tokenizer=_tokenizer(self.tokenizer),
+            marker_ids=tuple(ids.tolist()),
+        )
+
+    def shown(self, inputs: np.ndarray) -> str:
+        """One of the network's own inputs, for a message."""
+        if not self.vocabulary:
+            return f"{len(inputs)} vectors, the last {shown(inputs[-1:].ravel())}"
+        tokens = [self.vocabulary[number] for number in inputs[-30:]]
+        return f"{tokens}" if len(inputs) <= 30 else f"{len(inputs)} tokens that end in {tokens}"
+
+    @property
+    def frame_length(self) -> int:
+        return len(self.opening) + len(self.closing)
+
     @cached_property
     def opening(self) -> np.ndarray:
         """The ids fed before every sequence."""
@@ -120,7 +166,7 @@ class Signature:
 
     def framed(self, inputs: np.ndarray) -> np.ndarray:
         """A batch of inputs between the start and end tokens."""
-        if not len(self.opening) + len(self.closing):
+        if not self.frame_length:
             return inputs
         opening, closing = (np.tile(ids, (len(inputs), 1)) for ids in (self.opening, self.closing))
         return np.concatenate([opening, inputs, closing], axis=1)
@@ -135,12 +181,40 @@ class Signature:
         return self.input_ids[random.integers(np.minimum(reach, len(self.input_ids)))]
 
 
+def _tokenizer(choice: FilePath | Callable[[str], Sequence[str]] | None) -> Tokenizer:
+    if callable(choice):
+        return Tokenizer("python", getattr(choice, "__name__", type(choice).__name__), choice)
+    if choice is None or choice == "words":
+        return Tokenizer()
+    if choice == "characters":
+        return Tokenizer("characters")
+    if not str(choice).endswith(".json"):
+        raise NetworkError(
+            f'`tokenizer` is {choice!r}; it must be "words", "characters", a tokenizer.json '
+            'or a Python function, such as "text.py:split".'
+        )
+    return Tokenizer("huggingface", read_text(choice, "tokenizer"))
+
+
+def _spelling(token: str, names: tuple[str, ...]) -> str:
+    """The token in the Unicode normal form that `names` use."""
+    forms = token, normalize("NFC", token), normalize("NFD", token)
+    return next((form for form in forms if form in names), token)
+
+
 def ordered_names(names: Names, what: str) -> tuple[str, ...]:
     """Names in the order of their ids, from a list or from a mapping of names to ids."""
-    if isinstance(names, str) or not isinstance(names, Iterable):
-        raise NetworkError(f"The {what} must be a list of names, not {names!r}.")
+    if isinstance(names, str | set | frozenset) or not isinstance(names, Iterable):
+        raise NetworkError(
+            f"The {what} must be a list of names in id order, not {repr(names)[:80]}."
+        )
     if isinstance(names, Mapping):
-        ids = list(names.values())
+        pairs: list[tuple[Any, Any]]
+        if all(isinstance(name, str) and str(key).isdecimal() for key, name in names.items()):
+            pairs = [(int(key), name) for key, name in names.items()]
+        else:
+            pairs = [(number, name) for name, number in names.items()]
+        ids = [number for number, _ in pairs]
         if not all(isinstance(number, int | np.integer) for number in ids):
             raise NetworkError(f"The {what} must be a list of names, or map names to their ids.")
         if missing := set(range(len(ids))) - set(ids):
@@ -148,7 +222,7 @@ def ordered_names(names: Names, what: str) -> tuple[str, ...]:
                 f"No name in the {what} has the id {min(missing)}. Ids must run from 0 without "
                 "gaps; if that id is for padding, add a name for it and give it as `padding`."
             )
-        names = sorted(names, key=names.__getitem__)
+        names = [name for _, name in sorted(pairs)]
     ordered = tuple(map(str, names))
     if len(set(ordered)) < len(ordered):
         name = Counter(ordered).most_common(1)[0][0]

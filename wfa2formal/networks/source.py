@@ -32,8 +32,10 @@ class Stepper(Protocol):
 class Recurrence(Protocol):
     """A causal network that can resume from stored states."""
 
-    initial: States  # a batch of one
     shows_steps: bool  # whether `feed` can fill `steps`
+
+    def initial(self, blank: np.ndarray) -> States:
+        """A batch of one. Its raw output is `blank` if the network has none before any input."""
 
     def feed(self, states: States, inputs: np.ndarray, steps: np.ndarray | None = None) -> States:
         """The states after the inputs. Fills `steps` with raw outputs (batch, steps, values)."""

@@ -1,23 +1,120 @@
 """A sample that is read from its file each time it is iterated."""
 
+import gzip
+import io
+import shutil
+import sys
+import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
+from wfa2formal.errors import FileError, LimitError, SampleError
 from wfa2formal.files import FilePath, reading
+from wfa2formal.samples import arrays, benchmarks, json_rows, tables
+from wfa2formal.samples.lines import Line, Row, plain_rows
+
+MAX_LINE_CHARACTERS = 1 << 26
+_HEAD_LINES = 50
 
 
-@dataclass(frozen=True)
+def read_sequences(path: FilePath, *, column: str | None = None) -> "SampleFile":
+    """The sequences in a file, or on standard input for "-". See docs/samples.md for the formats.
+
+    `column` names the table column, JSON field or .npz array that holds them.
+
+    >>> list(read_sequences("train.txt"))[0]  # doctest: +SKIP
+    ['rangers', 'win', 'again']
+    """
+    return SampleFile(path, column)
+
+
 class SampleFile:
-    path: FilePath
-    column: str | None
+    """Yields token lists, or arrays from .npy and .npz files, as often as it is iterated."""
+
+    def __init__(self, path: FilePath, column: str | None) -> None:
+        self.origin = "standard input" if str(path) == "-" else str(path)
+        self._path, self._column = Path(path), column
+        self._ending = Path(self._path.name.lower().removesuffix(".gz")).suffix
+        with reading(self.origin, "sample"):
+            if str(path) == "-":
+                self._keep(sys.stdin.buffer)
+            else:
+                with self._path.open("rb") as stream:
+                    if not stream.seekable():
+                        self._keep(stream)
 
     def __iter__(self) -> Iterator[Any]:
-        with reading(self.path, "sample"), Path(self.path).open(encoding="utf-8-sig") as lines:
-            yield from filter(None, map(str.split, lines))
+        number = None
+        for number, row in self._rows():  # noqa: B007
+            yield row
+        if number is None:
+            raise SampleError(f"The sample {self.origin} is empty. It needs at least one sequence.")
 
+    def place(self, index: int) -> str:
+        """Where the sequence with that index stands, for a message."""
+        number, _ = next(islice(self._rows(), index, None), (0, None))
+        return f"{self.origin}, " + (f"line {number}" if number else f"sequence {index + 1}")
 
-def read_sequences(path: FilePath, *, column: str | None = None) -> SampleFile:
-    """The sequences of a sample file."""
-    return SampleFile(path, column)
+    def _keep(self, pipe: Any) -> None:
+        """Copy what can be read only once to a file that lives as long as this sample."""
+        self._folder = TemporaryDirectory(prefix="wfa2formal-")
+        self._path = Path(self._folder.name, "sample")
+        with self._path.open("wb") as copy:
+            shutil.copyfileobj(pipe, copy)
+
+    def _rows(self) -> Iterator[Row]:
+        try:
+            with self._open() as stream:
+                if stream.peek(6).startswith(arrays.MAGIC):
+                    yield from arrays.rows(stream, self._column)
+                    return
+            yield from self._text_rows()
+        except SampleError as error:
+            raise SampleError(f"{self.origin}, {error}") from error
+
+    def _text_rows(self) -> Iterator[Row]:
+        lines = self._lines()
+        filled = (line for line in lines if not line[1].isspace())
+        head = list(islice(filled, _HEAD_LINES))
+        if not head:
+            return iter(())
+        if any("\0" in text for _, text in head):
+            raise FileError(f"The sample {self.origin} is not UTF-8 text. Save it as UTF-8.")
+        if self._ending in (".csv", ".tsv"):
+            return tables.rows(self._lines, self._column)
+        if self._ending in json_rows.ENDINGS or json_rows.recognised(head):
+            return json_rows.rows(chain(head, filled), self._column, self._ending)
+        if self._column is not None or tables.recognised(head):
+            return tables.rows(self._lines, self._column)
+        if benchmarks.recognised(head):
+            return benchmarks.rows(chain(head, filled))
+        return plain_rows(chain(head, filled))
+
+    def _lines(self) -> Iterator[Line]:
+        with self._open() as stream, io.TextIOWrapper(stream, encoding="utf-8-sig") as text:
+            for number, line in enumerate(iter(partial(text.readline, MAX_LINE_CHARACTERS), ""), 1):
+                if len(line) == MAX_LINE_CHARACTERS:
+                    raise LimitError(
+                        f"{self.origin}, line {number}: the limit for a line is "
+                        f"{MAX_LINE_CHARACTERS:,} characters. Put one sequence on each line."
+                    )
+                # Joined files hold a byte-order mark where each began.
+                yield number, line.removeprefix("\ufeff") or "\n"
+
+    @contextmanager
+    def _open(self) -> Iterator[Any]:
+        with reading(self.origin, "sample"), ExitStack() as stack:
+            stream: Any = stack.enter_context(self._path.open("rb"))
+            if stream.peek(2).startswith(b"\x1f\x8b"):
+                stream = stack.enter_context(gzip.open(stream))
+            try:
+                yield stream
+            except (EOFError, zlib.error) as error:
+                raise FileError(
+                    f"The sample {self.origin} is damaged or truncated: {error}. Copy it again."
+                ) from error

@@ -1,0 +1,133 @@
+"""Writing a first, commented card for a model file and its weights."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from wfa2formal.errors import FileError, NetworkError
+from wfa2formal.files import replacing, require_writable
+from wfa2formal.networks.names import read_names
+from wfa2formal.networks.network import Network
+from wfa2formal.networks.user_code import definitions, resolve, running
+
+_USUAL_FILES = {"vocabulary": ("vocab", "vocabulary", "tokenizer"), "labels": ("labels", "classes")}
+# For each optional token: what it is usually called, an example and its meaning.
+_TOKENS = {
+    "unknown": ("unk|unknown|oov", "<unk>", "stands for tokens outside the vocabulary"),
+    "padding": ("pad|padding", "<pad>", "never an input token"),
+    "start": ("s|sos|bos|start|cls", "<s>", "fed before every sequence"),
+    "end": ("/s|eos|end|sep", "</s>", "fed last to a classifier; a language model's stop label"),
+}
+
+
+def write_card(
+    path: Path, model: str, weights: Path | None, vocabulary: Path | None, labels: Path | None
+) -> Network:
+    """Write a card at `path` and load it. If loading fails, the card stays, to be completed."""
+    require_writable(path)
+    if path.exists():
+        raise FileError(f"{path} exists already. Choose another name with -o.")
+    place, _, name = model.rpartition(":") if re.search(r":[\w.]+$", model) else (model, "", "")
+    beside = (weights or Path(place)).parent
+    files = {
+        key: given or _usual_file(beside, key)
+        for key, given in (("vocabulary", vocabulary), ("labels", labels))
+    }
+    arguments: list[str] = []
+    if not place.lower().endswith(".onnx"):
+        if weights is None:
+            raise NetworkError(f"Name the weights too: wfa2formal init {model} WEIGHTS.")
+        name, arguments = _module(place, name, weights)
+    if place.lower().endswith((".py", ".onnx")):
+        place = _relative(Path(place), path)
+    lines = [
+        "# Paths are relative to this card. Loading it runs the Python that it names.",
+        _line("module", f"{place}:{name}" if name else place),
+        *([_line("weights", _relative(weights, path))] if weights else []),
+        _line("vocabulary", _relative(files["vocabulary"], path), "a token a line, from id 0"),
+        _line("labels", _relative(files["labels"], path), "in the order of the outputs"),
+        *_tokens(files),
+        "# " + _line("outputs", "logits", "or log-probabilities, probabilities, sigmoid"),
+        "# " + _line("tokenizer", "characters", "or tokenizer.json, or text.py:split"),
+        "# " + _line("features", 8, "in place of vocabulary, for a network that reads vectors"),
+        *arguments,
+    ]
+    _write(path, lines, None)
+    try:
+        network = Network.from_card(path)
+    except (NetworkError, FileError) as error:
+        raise NetworkError(f"Wrote {path}, but it does not load yet; edit it. {error}") from error
+    _write(path, lines, network.task)
+    return network
+
+
+def _write(path: Path, lines: list[str], task: str | None) -> None:
+    line = _line("task", task or "classifier", "classifier, tagger or language-model")
+    with replacing(path) as stream:
+        stream.write("\n".join([lines[0], line if task else f"# {line}", *lines[1:], ""]).encode())
+
+
+def _module(place: str, name: str, path: Path) -> tuple[str, list[str]]:
+    """The class in a file that fits the weights, and its [arguments] table."""
+    from torch import nn
+
+    from wfa2formal.networks.fitting import fit_arguments, open_parameters
+    from wfa2formal.networks.weights import read_weights
+
+    weights = read_weights(path)
+    if name:
+        factories = {name: resolve(f"{place}:{name}", Path())}
+    else:
+        factories = {
+            key: value
+            for key, value in definitions(place, Path()).items()
+            if isinstance(value, type)
+            and issubclass(value, nn.Module)
+            and not value.__module__.startswith("torch.")
+        }
+    with running(f"Trying {place}", Path(place).parent, "Write the card by hand."):
+        fits = {key: fit_arguments(factory, weights) for key, factory in factories.items()}
+    names = [key for key, fit in fits.items() if fit.exact] or list(fits)
+    if len(names) != 1:
+        raise NetworkError(
+            f"{place} defines the modules {names}. Name the class or factory, as in {place}:Name."
+        )
+    values, lines = fits[names[0]].values, ["", "[arguments]"]
+    for key, parameter in open_parameters(factories[names[0]]).items():
+        if key in values:
+            lines.append(_line(key, values[key]))
+        elif parameter.default is parameter.empty:
+            lines.append(f"# {key} = ...  needed, but the weights do not show it")
+        elif isinstance(parameter.default, str | int | float):
+            lines.append("# " + _line(key, parameter.default, "the default; is it as in training?"))
+    return names[0], lines
+
+
+def _tokens(files: dict[str, Path]) -> Iterator[str]:
+    known = {key: read_names(file, key) if file.exists() else () for key, file in files.items()}
+    for key, (pattern, example, meaning) in _TOKENS.items():
+        names = known["vocabulary"] + (known["labels"] if key == "end" else ())
+        found = next(filter(re.compile(rf"[<\[]({pattern})[>\]]", re.I).fullmatch, names), None)
+        yield (
+            _line(key, found, f"{meaning} (guessed)")
+            if found
+            else "# " + _line(key, example, meaning)
+        )
+
+
+def _usual_file(folder: Path, key: str) -> Path:
+    paths = [folder / f"{stem}{end}" for stem in _USUAL_FILES[key] for end in (".txt", ".json")]
+    return next(filter(Path.exists, paths), paths[0])
+
+
+def _relative(file: Path, card: Path) -> str:
+    return Path(os.path.relpath(file.resolve(), card.resolve().parent)).as_posix()
+
+
+def _line(key: str, value: Any, comment: str = "") -> str:
+    # JSON's strings, numbers and lists are TOML too.
+    setting = f"{key} = {json.dumps(value, ensure_ascii=False)}"
+    return f"{setting:<30} # {comment}" if comment else setting

@@ -1,0 +1,149 @@
+"""Resuming a module from stored states, while its own `forward` does all the arithmetic.
+
+Hooks set and read the state of recurrent layers; `operations` does the same for loops over time.
+Nothing here proves that this state is all there is: `selfcheck` tests that.
+"""
+
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import PackedSequence
+
+from wfa2formal.networks.calling import as_array
+from wfa2formal.networks.layouts import Layout
+from wfa2formal.networks.operations import Loops, Recorder, Steering
+from wfa2formal.networks.signature import Signature
+from wfa2formal.networks.source import States
+
+# Primes, unlikely to be the size of anything else.
+_PROBE_BATCH, _PROBE_STEPS = 37, 11
+_UNCUT_STEPS = 1031
+
+
+class Unsteppable(Exception):
+    """Why a module has to be a black box."""
+
+
+class _Layer:
+    """Hooks on an RNN, GRU or LSTM layer. They change nothing until a state is given."""
+
+    def __init__(self, layer: nn.RNNBase) -> None:
+        self.given: list[Tensor] = []
+        self.final: list[Tensor] = []
+        self.own: Any = None  # the initial state that `forward` passed
+        self.calls = self.steps = 0
+        layer.register_forward_pre_hook(self._before, with_kwargs=True)
+        layer.register_forward_hook(self._after)
+
+    def _before(self, layer: nn.RNNBase, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        inputs = args[0] if args else kwargs["input"]
+        if self.given:
+            state, self.given = self.given, []
+            return (inputs, tuple(state) if len(state) > 1 else state[0]), {}
+        self.calls += 1
+        self.own = args[1] if len(args) > 1 else kwargs.get("hx")
+        if isinstance(inputs, PackedSequence):
+            self.steps = len(inputs.batch_sizes)
+        else:
+            self.steps = inputs.shape[layer.batch_first and inputs.dim() == 3]
+        return None
+
+    def _after(self, layer: nn.Module, args: tuple[Any, ...], result: Any) -> None:
+        self.final = _parts(result[1])
+
+
+class _Slot:
+    """How one tensor of the state is laid out in a row of numbers."""
+
+    def __init__(self, example: Tensor, count: int) -> None:
+        if count > 1 and count not in example.shape:
+            raise Unsteppable("a part of its state is shared by the whole batch")
+        self._dtype, self._device = example.dtype, example.device
+        self._axis = example.shape.index(count) if count > 1 else None
+        self._shape = [size for axis, size in enumerate(example.shape) if axis != self._axis]
+        self.size = example.numel() // count
+
+    def rows(self, tensor: Tensor) -> np.ndarray:
+        values = as_array(tensor)
+        return (np.moveaxis(values, self._axis, 0) if self._axis else values).reshape(-1, self.size)
+
+    def tensor(self, rows: np.ndarray) -> Tensor:
+        if self._axis is None:
+            values = rows.reshape(self._shape)
+        else:
+            values = rows.reshape(len(rows), *self._shape)
+            values = np.moveaxis(values, 0, self._axis) if self._axis else values
+        return torch.from_numpy(values.copy()).to(self._device, self._dtype)
+
+
+class Resumable:
+    """A state is the recurrent tensors, flattened, and then the raw output that came with them."""
+
+    def __init__(self, module: nn.Module, layout: Layout, signature: Signature) -> None:
+        self._layout, self.shows_steps = layout, "t" in layout.axes
+        recurrent = [part for part in module.modules() if isinstance(part, nn.RNNBase)]
+        if any(layer.bidirectional for layer in recurrent):
+            raise Unsteppable("it is bidirectional")
+        layers = list(map(_Layer, recurrent))
+        count = 1 if layout.batch == "one" else _PROBE_BATCH
+        with Recorder() as recorder:
+            raw = layout.steps(signature.probe(count, _PROBE_STEPS))
+        # A layer that is called at every step is part of a loop.
+        self._layers = [layer for layer in layers if layer.calls == 1]
+        loops = Loops(recorder.events, _PROBE_STEPS)
+        self._steering = Steering(loops) if loops.carried else None
+        initial = [
+            tensor
+            for layer in self._layers
+            for tensor in (
+                map(torch.zeros_like, layer.final) if layer.own is None else _parts(layer.own)
+            )
+        ] + [carried.initial for carried in loops.carried]
+        if not initial:
+            raise Unsteppable("no recurrent state was found in it")
+        self._slots = [_Slot(tensor, count) for tensor in initial]
+        self._bounds = np.cumsum([0] + [slot.size for slot in self._slots]).tolist()
+        self._initial = self._packed(initial, raw[:, -1])[:1]
+        if self._layers:
+            layout.last(signature.probe(1, _UNCUT_STEPS))
+            if any(layer.steps != _UNCUT_STEPS for layer in self._layers):
+                raise Unsteppable("its recurrent layers do not take one step for each token")
+
+    def initial(self, blank: np.ndarray) -> States:
+        return np.concatenate([self.hidden(self._initial), blank[None]], axis=1)
+
+    def feed(self, states: States, inputs: np.ndarray, steps: np.ndarray | None = None) -> States:
+        count = len(states)
+        if count == 1 and self._layout.batch == "several":
+            states, inputs = states.repeat(2, axis=0), inputs.repeat(2, axis=0)
+        spans = zip(self._slots, self._bounds, self._bounds[1:], strict=False)
+        tensors = (slot.tensor(states[:, begin:end]) for slot, begin, end in spans)
+        try:
+            for layer in self._layers:
+                layer.given = [next(tensors) for _ in layer.final]
+            with self._steering.starting_from(list(tensors)) if self._steering else nullcontext():
+                raw = self._layout.steps(inputs)
+        finally:
+            for layer in self._layers:
+                layer.given = []
+        if steps is not None:
+            steps[:] = raw[:count]
+        final = [tensor for layer in self._layers for tensor in layer.final]
+        final += self._steering.values if self._steering else []
+        return self._packed(final, raw[:, -1])[:count]
+
+    def output(self, states: States) -> np.ndarray:
+        return states[:, self._bounds[-1] :]
+
+    def hidden(self, states: States) -> np.ndarray:
+        return states[:, : self._bounds[-1]]
+
+    def _packed(self, tensors: list[Tensor], raw: np.ndarray) -> States:
+        return np.concatenate([*map(_Slot.rows, self._slots, tensors), raw], axis=1)
+
+
+def _parts(state: Any) -> list[Tensor]:
+    return [state] if isinstance(state, Tensor) else list(state)

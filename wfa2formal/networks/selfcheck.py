@@ -1,0 +1,70 @@
+"""Testing that resuming from stored states gives what plain calls on whole inputs give."""
+
+import numpy as np
+
+from wfa2formal.errors import NetworkError
+from wfa2formal.networks.engines import BlackBox, Stepped
+from wfa2formal.networks.outputs import mismatch
+from wfa2formal.networks.signature import Signature
+from wfa2formal.networks.trials import ROUNDING
+from wfa2formal.sequences import Sequences
+
+_SHORT_ROUNDING = 1e-4  # a few steps leave rounding no time to grow
+_COVERED_TOKENS = 1024
+_LONG = (20, 45, 100, 260)
+_SAMPLE_INPUTS = 6
+
+
+def short_probes(signature: Signature) -> Sequences:
+    """Inputs of up to 7 tokens. They use the first and last ids, where special tokens live."""
+    lengths = np.arange(max(min(len(signature.input_ids), _COVERED_TOKENS) // 2, 48)) % 8
+    probes = _probes(signature, lengths)
+    if signature.vocabulary:
+        size, half = len(signature.input_ids), _COVERED_TOKENS // 2
+        covered = np.unique(np.arange(-half, half) % size)
+        places = np.random.default_rng(0).permutation(len(probes.tokens))[: len(covered)]
+        probes.tokens[places] = covered
+    return probes
+
+
+def probe_obstacle(
+    stepped: Stepped, plain: BlackBox, signature: Signature, short: Sequences, raw: np.ndarray
+) -> str:
+    """Why the network cannot be stepped, or nothing. `raw` answers each prefix of `short`."""
+    try:
+        routes = stepped.read(stepped.trace(short)), stepped.answers(short, every_prefix=True)
+        if max(mismatch(route, raw) for route in routes) > _SHORT_ROUNDING:
+            return (
+                "its output depends on more than its recurrent state, as with pooling, attention "
+                "or positions"
+            )
+        if _differs(stepped, plain, _probes(signature, np.array(_LONG))):
+            return "on long inputs, stepping it differs from calling it"
+    except (NetworkError, ValueError) as error:
+        return f"stepping it failed ({error.__cause__ or error})"
+    return ""
+
+
+def sample_obstacle(stepped: Stepped, plain: BlackBox, sample: Sequences) -> str:
+    """The same on real inputs, which may reach behaviour that arbitrary ones do not."""
+    ranks = np.linspace(0, len(sample) - 1, _SAMPLE_INPUTS).astype(int)
+    chosen = sample.select(np.argsort(sample.lengths, kind="stable")[np.unique(ranks)])
+    differs = _differs(stepped, plain, chosen)
+    return "on the sample, stepping it differs from calling it" if differs else ""
+
+
+def _differs(stepped: Stepped, plain: BlackBox, sequences: Sequences) -> bool:
+    """Stops one token before the end too, where a forgetful network still shows a lost state."""
+    count, heads = len(sequences), np.maximum(sequences.lengths - 1, 0)
+    last = (sequences.offsets[1:] - 1)[sequences.lengths > 0]
+    vectors = None if sequences.vectors is None else sequences.vectors[last]
+    tails = Sequences.from_lengths(sequences.tokens[last], sequences.lengths - heads, vectors)
+    states = stepped.run(tails, stepped.run(sequences.select(np.arange(count), heads), None))
+    return mismatch(stepped.read(states), plain.answers(sequences, every_prefix=False)) > ROUNDING
+
+
+def _probes(signature: Signature, lengths: np.ndarray) -> Sequences:
+    inputs = signature.probe(1, int(lengths.sum()))[0]
+    if signature.vocabulary:
+        return Sequences.from_lengths(np.searchsorted(signature.input_ids, inputs), lengths)
+    return Sequences.from_lengths(np.zeros(len(inputs)), lengths, inputs)

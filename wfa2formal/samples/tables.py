@@ -1,0 +1,103 @@
+"""CSV and TSV files, as programs write them and as spreadsheets save them."""
+
+import csv
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from wfa2formal.alphabet import Text
+from wfa2formal.errors import SampleError, suggestion
+from wfa2formal.samples.lines import Line, Row, same_name
+
+SEPARATORS = ",;\t|"
+HEADER_LINES = 50
+_NO_SEPARATOR = "\x1f"
+
+
+@dataclass(frozen=True)
+class _Header:
+    line: int
+    cells: list[str]
+    separator: str
+    quoted: bool = True
+
+
+def recognised(head: list[Line]) -> bool:
+    """Whether lines without a telling file name are a table with a `text` column."""
+    return any(len(header.cells) > 1 for header in _headers(head[:1], "text"))
+
+
+def rows(lines: Callable[[], Iterator[Line]], column: str | None) -> Iterator[Row]:
+    name = column or "text"
+    header = _header(list(islice(lines(), HEADER_LINES)), name)
+    if header.separator == "\t" and not _quotes_balance(lines(), header):
+        # Many programs write TSV without any quoting, and then a quotation mark is text.
+        header = replace(header, quoted=False)
+    matches = [index for index, cell in enumerate(header.cells) if same_name(cell, name)]
+    exact = [index for index in matches if header.cells[index] == column]
+    if len(exact or matches) > 1:
+        raise SampleError(f"line {header.line}: two columns are called {name!r}. Rename one.")
+    position, width = (exact or matches)[0], len(header.cells)
+    for number, cells in _records(lines(), header):
+        if not "".join(cells).strip() or cells == header.cells:
+            continue
+        if len(cells) <= position or "".join(cells[width:]).strip():
+            raise SampleError(
+                f"line {number}: the row has {len(cells)} cells, and the header has {width}. Put "
+                f"text that holds {header.separator!r} in double quotes, and remove any notes."
+            )
+        yield number, Text(cells[position])
+
+
+def _header(head: list[Line], name: str) -> _Header:
+    headers = list(_headers(head, name))
+    if not headers:
+        cells = max((_cells(line, mark) for _, line in head[:5] for mark in SEPARATORS), key=len)
+        raise SampleError(
+            f"header: no column is called {name!r}; found {[cell[:30] for cell in cells[:10]]}."
+            f"{suggestion(name, cells)} Name the column with --column, or add a header row."
+        )
+    header = min(headers, key=lambda header: (header.line, -len(header.cells)))
+    # With one column, whatever looks like a separator is part of the text.
+    return header if len(header.cells) > 1 else replace(header, separator=_NO_SEPARATOR)
+
+
+def _headers(head: list[Line], name: str) -> Iterator[_Header]:
+    for number, line in head:
+        for separator in SEPARATORS:
+            cells = _cells(line, separator)
+            if any(same_name(cell, name) for cell in cells):
+                yield _Header(number, cells, separator)
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    text = line[: csv.field_size_limit()]
+    return next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
+
+
+def _records(lines: Iterable[Line], header: _Header) -> Iterator[tuple[int, list[str]]]:
+    """The records below the header, each with the line on which it begins."""
+    reader = csv.reader(
+        (line for _, line in islice(lines, header.line, None)),
+        delimiter=header.separator,
+        quoting=csv.QUOTE_MINIMAL if header.quoted else csv.QUOTE_NONE,
+        skipinitialspace=header.separator in ",;|",
+        strict=True,
+    )
+    number = header.line + 1
+    try:
+        for cells in reader:
+            yield number, cells
+            number = header.line + reader.line_num + 1
+    except csv.Error as error:
+        raise SampleError(
+            f"line {number}: the row cannot be read ({error}). Close each quotation mark, and "
+            "double those inside a quoted cell."
+        ) from error
+
+
+def _quotes_balance(lines: Iterable[Line], header: _Header) -> bool:
+    try:
+        return all(True for _ in _records(lines, header))
+    except SampleError:
+        return False
