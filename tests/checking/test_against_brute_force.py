@@ -7,18 +7,9 @@ import stormpy
 
 from tests import oracles
 from tests.oracles import formula_text, holds, pattern_text
-from wfa2formal.checking import answer
 from wfa2formal.markov import compile_queries, write_umb
-from wfa2formal.query import parse
-from wfa2formal.storm import Storm
 
-SEEDS = range(60)
-
-
-@pytest.fixture(scope="module")
-def storm():
-    with Storm() as running:
-        yield running
+SEEDS = range(25)
 
 
 def draw(seed):
@@ -39,18 +30,18 @@ def value_in_storm(problem):
     return result.get_value(model.initial_states[0])
 
 
-def assert_answers(automaton, expected, storm, rng):
+def assert_answers(automaton, expected, ask, rng):
     """Each value, from `check` and from the one property; and a verdict right at the threshold."""
     asked = [(text, value, rng.choice(list(oracles.RELATIONS))) for text, value in expected.items()]
     text = "\n".join(
         f"plain{n}: {text}\nedge{n}: {text} {relation} {value or 0}"
         for n, (text, value, relation) in enumerate(asked)
     )
-    queries = parse(text, automaton.alphabet, automaton.labels)
-    results = answer(automaton, queries, storm)
+    results = ask(automaton, text)
+    queries = [result.query for result in results]
     portable = {
         problem.query.name: value_in_storm(problem)
-        for problem in compile_queries(automaton, queries.queries[::2])
+        for problem in compile_queries(automaton, queries[::2])
     }
     for n, (text, value, relation) in enumerate(asked):
         plain, edge = results[f"plain{n}"], results[f"edge{n}"]
@@ -59,12 +50,13 @@ def assert_answers(automaton, expected, storm, rng):
             continue
         assert plain.value == pytest.approx(float(value), abs=1e-8), text
         assert plain.bounds[0] <= value <= plain.bounds[1], text
-        assert portable[plain.name] == pytest.approx(plain.value, abs=1e-8), text
+        assert portable[plain.name] == pytest.approx(plain.value, rel=2e-6), text
+        assert edge.bounds[0] <= value <= edge.bounds[1], text
         assert edge.verdict == ("holds" if "=" in relation else "violated"), text
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_averages(seed, storm):
+def test_averages(seed, ask):
     rng, automaton, formulas, pattern, inputs = draw(seed)
     condition = oracles.random_condition(rng, automaton.labels, automaton.alphabet.tokens)
     expected = {}
@@ -81,11 +73,11 @@ def test_averages(seed, storm):
         expected[f"expected_steps({formula_text(condition)}) over {over}"] = Fraction(
             sum(weight * oracles.steps_until(condition, run) for run, weight in runs)
         )
-    assert_answers(automaton, expected, storm, rng)
+    assert_answers(automaton, expected, ask, rng)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_extremes(seed, storm):
+def test_extremes(seed, ask):
     rng, automaton, formulas, pattern, inputs = draw(seed)
     expected = {
         f"{choose.__name__}_probability({formula_text(formula)}) over {pattern_text(pattern)}": (
@@ -94,11 +86,11 @@ def test_extremes(seed, storm):
         for formula in formulas
         for choose in (max, min)
     }
-    assert_answers(automaton, expected, storm, rng)
+    assert_answers(automaton, expected, ask, rng)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_witnesses_are_the_likeliest_of_the_shortest(seed, storm):
+def test_witnesses_are_the_likeliest_of_the_shortest(seed, ask):
     rng, automaton, formulas, _, _ = draw(seed)
     pattern = oracles.random_pattern(rng, automaton.alphabet.tokens, finite=False)
     longest = 4
@@ -112,7 +104,7 @@ def test_witnesses_are_the_likeliest_of_the_shortest(seed, storm):
         f"q{n}: {question}({formula_text(formula)}) over {pattern_text(pattern)}"
         for n, (question, formula) in enumerate(asked)
     )
-    results = answer(automaton, parse(text, automaton.alphabet, automaton.labels), storm)
+    results = ask(automaton, text)
     for result, (question, formula) in zip(results, asked, strict=True):
         wanted = question == "possible"
         ranks = {

@@ -86,7 +86,7 @@ def _with_number(result: Result, problem: Problem, storm: Storm, timeout: float 
     query, model, solver = problem.query, problem.model, Solver(problem, storm, timeout)
     size = ModelSize(model.kind, model.states, model.choices, model.transitions.nnz)
     result = replace(result, property=solver.text, model=size)
-    undecided = replace(result, verdict=query.bound and "unknown")
+    undecided = replace(result, verdict="unknown" if query.bound else None)
     if query.averages and isinstance(query.inputs, Pattern) and query.inputs.empty:
         return undecided
     if solver.undefined:

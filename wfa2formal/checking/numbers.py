@@ -13,16 +13,16 @@ import numpy as np
 
 from wfa2formal.markov import Problem, Property
 from wfa2formal.markov.graph import can_ensure, can_reach
-from wfa2formal.markov.layout import ExactRows
 from wfa2formal.query import Bound
 from wfa2formal.storm import Bounds, NoAnswer, Storm
 
 # Storm's bounds take no account of rounding, in the model's floats or in its own sums.
 RELATIVE_SLACK = 1e-9
 ABSOLUTE_SLACK = 1e-280
-EXACT_SECONDS = 10.0  # for rational arithmetic on a number that lies too close to its threshold
-STIFF = 1e-6  # a loop that is left more rarely than this needs rational arithmetic
-SLOW_SECONDS = 2.0  # after which iteration on a small model gives way to rational arithmetic
+EXACT_SECONDS = 10.0  # for one attempt in rational arithmetic
+SLOW_SECONDS = 2.0  # after which iteration on a small model gives way to such an attempt
+SMALL_STATES = 1_000
+STIFF = 1e-6  # if a self-loop is left more rarely than this, floats lose too many digits
 
 
 class Solver:
@@ -32,7 +32,10 @@ class Solver:
         self.problem, self.model, self.storm = problem, problem.model, storm
         self.deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         self.exact: Fraction | None = None
-        asked = problem.property.reaching
+        asked, longest = problem.property.reaching, problem.layout.product.pattern.longest
+        if asked.optimum and asked.within is None and longest is not None:
+            # A bound that no input can pass spares Storm a graph analysis of quadratic cost.
+            asked = replace(asked, within=longest + 1)
         # Iterating through restarts is slow if the condition is rare, so each way is solved alone.
         self.asked = [asked]
         if problem.query.given is not None:
@@ -47,25 +50,33 @@ class Solver:
             return "{0} / ({0} + {1})".format(*self.asked)
         return f"{'1 - ' * self.problem.property.never}{self.asked[0]}"
 
-    @cached_property
+    @property
     def undefined(self) -> bool:
         """Whether the condition after `given` has probability 0."""
-        labels = self.model.labels
-        return len(self.asked) == 2 and not can_reach(self.model, labels["goal"] | labels["fail"])
+        if len(self.asked) == 1:
+            return False
+        met = self.model.labels["goal"] | self.model.labels["fail"]
+        return not (self.model.transitions @ met)[~met].any()  # the states before are reachable
 
     def bounds(self) -> Bounds:
         """The value, and bounds that hold the true one."""
         asked = self.asked[0]
-        if asked.reward and not can_ensure(self.model, self.model.labels[asked.target]):
+        may_not_end = self.problem.query.inputs == "generated"
+        if (
+            asked.reward
+            and may_not_end
+            and not can_ensure(self.model, self.model.labels[asked.target])
+        ):
             return Bounds(math.inf, math.inf, math.inf)
-        if asked.within is not None or not self.problem.layout.affords_fractions:
-            return self._iterated(math.inf)
-        if self._rarest_exit >= STIFF:
+        small = self.model.states <= SMALL_STATES and self.problem.layout.affords_fractions
+        if small and asked.within is None:
+            # Iteration crawls around a loop that is rarely left. Elimination does not.
             with suppress(NoAnswer):
-                found = self._iterated(SLOW_SECONDS)
-                if found.high - found.low <= STIFF * max(1, found.value):
-                    return found
-        return self._as_bounds(self._solve_exactly(math.inf))
+                if self._rarest_exit >= STIFF:
+                    return self._iterated(SLOW_SECONDS)
+            with suppress(NoAnswer):
+                return self._as_bounds(self._solve_exactly())
+        return self._iterated(math.inf)
 
     def decide(self, bound: Bound, found: Bounds) -> tuple[bool | None, Bounds]:
         """Whether the bound is met, or None; and the number, made exact if that was needed."""
@@ -78,7 +89,7 @@ class Solver:
                 self.exact = bound.threshold
             elif self.problem.layout.affords_fractions:
                 with suppress(NoAnswer):
-                    self._solve_exactly(EXACT_SECONDS)
+                    self._solve_exactly()
         if self.exact is None:
             return None, found
         return bound.decide(self.exact, self.exact), self._as_bounds(self.exact)
@@ -104,7 +115,7 @@ class Solver:
                 raise NoAnswer("The condition after `given` is too rare to divide by.")
             found = Bounds(
                 found.value / (found.value + other.value),
-                found.low / (found.low + other.high),
+                math.nextafter(found.low / (found.low + other.high), 0),
                 min(1, math.nextafter(found.high / (found.high + other.low), 2)),
             )
         if self.problem.property.never:
@@ -132,15 +143,10 @@ class Solver:
         stay = rows.data[entries[rows.indices[entries] == owners]].max(initial=0)
         return max(1 - float(stay), 1e-17)
 
-    @cached_property
-    def _fractions(self) -> ExactRows:
-        return self.problem.layout.exact_rows()
-
-    def _solve_exactly(self, seconds: float) -> Fraction:
+    def _solve_exactly(self) -> Fraction:
+        rows = self.problem.layout.exact_rows()
         parts = [
-            self.storm.solve_exactly(
-                self.model, self._fractions, one, timeout=self._seconds(seconds)
-            )
+            self.storm.solve_exactly(self.model, rows, one, timeout=self._seconds(EXACT_SECONDS))
             for one in self.asked
         ]
         value = parts[0] / sum(parts) if len(parts) == 2 else parts[0]
@@ -149,4 +155,6 @@ class Solver:
 
     @staticmethod
     def _as_bounds(exact: Fraction) -> Bounds:
-        return Bounds(*[float(exact)] * 3)
+        value = float(exact)
+        low = value if value <= exact else math.nextafter(value, 0)
+        return Bounds(value, low, value if value >= exact else math.nextafter(value, math.inf))

@@ -22,7 +22,7 @@ from wfa2formal.query import (
 def remarks(automaton: Automaton, query: Query) -> Iterator[str]:
     if isinstance(query.inputs, Pattern) and query.inputs.empty:
         yield "The pattern has no input, because a token set in it is empty."
-    idle = [test for test in query.tests if _never(automaton, test)]
+    idle: list[Formula] = [test for test in query.tests if _never(automaton, test)]
     whole = (part for part in conditions(*query.formulas) if isinstance(part, Apply))
     for part in idle or [part for part in whole if _never(automaton, part)]:
         if isinstance(part, Reads):

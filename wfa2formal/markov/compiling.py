@@ -8,7 +8,7 @@ in, and becomes the probability of reaching `goal`.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -27,7 +27,7 @@ from wfa2formal.markov.outcomes import (
     plain_label,
     plain_layout,
 )
-from wfa2formal.markov.product import Product, Witness
+from wfa2formal.markov.product import Extent, Product, Witness
 from wfa2formal.query import (
     Apply,
     Dominant,
@@ -41,6 +41,7 @@ from wfa2formal.query import (
     tests,
 )
 from wfa2formal.query.monitor import distinct
+from wfa2formal.query.patterns import NOWHERE
 
 _KEPT_KERNELS = 4
 _SAFE_NAME = re.compile("[A-Za-z][A-Za-z0-9_]*")
@@ -148,12 +149,12 @@ class Compiler:
         """A shortest input with a path that satisfies `sought(query)`, if there is one."""
         with naming(query):
             formulas = [sought(query)]
-            kernel, pattern = self.kernel(query.inputs, formulas, chosen=True)
-            return Product(kernel, pattern, formulas, until_witness=True).witness()
+            return self.product(query.inputs, formulas, chosen=True, extent="witness").witness()
 
-    def product(self, inputs: Inputs, formulas: Iterable[Formula], *, chosen: bool) -> Product:
-        formulas = tuple(formulas)
-        return Product(*self.kernel(inputs, formulas, chosen=chosen), formulas)
+    def product(
+        self, inputs: Inputs, formulas: Sequence[Formula], *, chosen: bool, extent: Extent = "all"
+    ) -> Product:
+        return Product(*self.kernel(inputs, formulas, chosen=chosen), formulas, extent=extent)
 
     def kernel(
         self, inputs: Inputs, formulas: Iterable[Formula], *, chosen: bool
@@ -165,7 +166,7 @@ class Compiler:
         signature, _ = distinct((np.isin(tokens, ids) for ids in sets), len(tokens))
         pairs = pattern.group * len(tokens) + signature
         _, examples, group = np.unique(pairs, return_index=True, return_inverse=True)
-        used = (pattern.successor >= 0).any(axis=0)[pattern.group[examples]]
+        used = pattern.successor.max(axis=0)[pattern.group[examples]] != NOWHERE
         key = (inputs is pattern or inputs, chosen, group.tobytes(), used.tobytes())
         if key in self._kernels:
             kernel = self._kernels.pop(key)
@@ -199,7 +200,9 @@ class Compiler:
             if waits
             else [sought(query), *query.formulas[1:]]
         )
-        product = self.product(query.inputs, formulas, chosen=not query.averages)
+        product = self.product(
+            query.inputs, formulas, chosen=not query.averages, extent="unsettled"
+        )
         may_not_end = query.inputs == "generated" and not waits
         layout = judged_layout(product, endless=endless_states(product) if may_not_end else ())
         terminals = np.arange(len(layout.terminal_state))

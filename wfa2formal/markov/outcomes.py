@@ -13,6 +13,7 @@ from wfa2formal.markov.layout import Layout
 from wfa2formal.markov.model import NONE
 from wfa2formal.markov.product import Product
 from wfa2formal.query import Formula, Steps, holds_at
+from wfa2formal.query.patterns import NOWHERE
 
 GOAL, FAIL, RESTART = range(3)
 
@@ -61,7 +62,7 @@ def judged_layout(product: Product, *, endless: Sequence[int] | np.ndarray = ())
     if conditional:
         outcome[~holds[:, 1]] = RESTART
         done |= settled[:, 1] & ~holds[:, 1]
-    done[1:] |= (product.pattern.successor < 0).all(axis=1)[product.pattern_state[1:]]
+    done[1:] |= (product.pattern.successor.max(axis=1) == NOWHERE)[product.pattern_state[1:]]
     ending = np.where(product.can_end, outcome, NONE)
     if product.pattern.empty:
         ending[0] = FAIL
@@ -71,17 +72,19 @@ def judged_layout(product: Product, *, endless: Sequence[int] | np.ndarray = ())
 
 
 def endless_states(product: Product) -> np.ndarray:
-    """The states of a chain that, once entered, recur forever while the input never ends."""
-    if product.can_end.all():
+    """The states of a chain that, once entered, recur forever while nothing ends or settles."""
+    unsettled = ~product.monitor.settled[product.monitor_state].all(axis=1)
+    if product.can_end[unsettled].all():
         return np.zeros(0, np.int64)
     from scipy.sparse.csgraph import connected_components
 
-    moves = product.moves(np.arange(len(product)))
+    states = np.flatnonzero(unsettled)
+    moves = product.moves(states)
     move, targets, weights = product.steps(moves)
-    sources = moves.owner[move]
+    sources = states[moves.owner[move]]
     graph = csr_array((weights, (sources, targets)), (len(product), len(product)))
     _, component = connected_components(graph, connection="strong")
     left = np.append(
         sources[component[sources] != component[targets]], np.flatnonzero(product.can_end)
     )
-    return np.flatnonzero(~np.isin(component, component[left]))
+    return np.flatnonzero(unsettled & ~np.isin(component, component[left]))

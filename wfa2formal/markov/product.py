@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -15,12 +15,14 @@ from wfa2formal.query.patterns import NOWHERE
 from wfa2formal.sequences import ranges
 
 MAX_PRODUCT_STATES = 1 << 28  # before the unreachable ones are left out
-MAX_TRANSITIONS = 30_000_000
+MAX_TRANSITIONS = 40_000_000
 
 REMEDY = (
     "Use smaller repeat counts, edits, token sets or `within` bounds, "
     "or extract an automaton with fewer states."
 )
+
+Extent = Literal["all", "unsettled", "witness"]
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,8 @@ class Moves(NamedTuple):
 class Product:
     """The reachable triples of pattern, monitor and automaton state, in breadth-first order.
 
-    With `until_witness`, the search stops at the first depth where the formula can hold.
+    The search goes on from `all` states, or only from those where a formula is `unsettled`, or
+    until the depth of the first `witness`. Ask for moves only where it went on.
     """
 
     def __init__(
@@ -52,7 +55,7 @@ class Product:
         pattern: Pattern,
         formulas: Sequence[Formula],
         *,
-        until_witness: bool = False,
+        extent: Extent = "all",
     ) -> None:
         automaton = kernel.automaton
         steps = Steps(automaton.scores[None], automaton.top[None], kernel.examples[:, None])
@@ -66,7 +69,7 @@ class Product:
                 f"limit is {MAX_PRODUCT_STATES:,}. {REMEDY}"
             )
         self._numbers = np.zeros(size, np.int32)  # from 1, so that untouched pages take no memory
-        levels = self._search(until_witness)
+        levels = self._search(extent)
         keys, self._parent, self._group, self._log_weight = map(
             np.concatenate, zip(*levels, strict=True)
         )
@@ -109,7 +112,7 @@ class Product:
         while path[-1]:
             path.append(int(self._parent[path[-1]]))
         states = self.automaton_state[path[::-1]].tolist()
-        groups = self._group[path[-2::-1]].tolist() if len(path) > 1 else []
+        groups = self._group[path[::-1]].tolist()[1:]
         tokens = map(self.kernel.likeliest_token, groups, states, states[1:])
         return Witness(tuple(tokens), tuple(states), float(np.exp(self._log_weight[path[0]])))
 
@@ -133,7 +136,7 @@ class Product:
         monitor = successor.ravel()[(moves.monitor_state * successor.shape[1])[move] + letter]
         return ((moves.pattern_state * monitors)[move] + monitor) * states + state
 
-    def _search(self, until_witness: bool) -> list[tuple[np.ndarray, ...]]:
+    def _search(self, extent: Extent) -> list[tuple[np.ndarray, ...]]:
         """Level by level: each new state's key, its best parent, the group read and log weight."""
         steps, monitor = self.kernel.steps, self.monitor
         keys, log_weights = np.array([self.kernel.automaton.start]), np.zeros(1)
@@ -143,7 +146,9 @@ class Product:
             self._numbers[keys] = 1 + numbered + np.arange(len(keys))
             patterns, monitors, states = self._split(keys)
             hopeful = np.arange(len(keys))
-            if until_witness:
+            if extent == "unsettled":
+                hopeful = np.flatnonzero(~monitor.settled[monitors].all(axis=1))
+            elif extent == "witness":
                 holds = monitor.accepting[monitors, 0]
                 if (holds & self.pattern.accepting[patterns]).any():
                     break

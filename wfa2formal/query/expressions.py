@@ -14,7 +14,7 @@ from wfa2formal.query.monitor import distinct
 from wfa2formal.query.patterns import NOWHERE, Pattern
 
 MAX_PATTERN_STATES = 50_000
-MAX_PATTERN_WORK = 5_000_000  # elements of subsets visited: a few seconds
+MAX_PATTERN_WORK = 5_000_000  # elements of subsets visited
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,8 @@ class _Graph:
 
     def near(self, near: Near, entry: int) -> int:
         """Levenshtein's automaton: a row of states for each number of edits spent."""
-        exits, above = [], []
+        exits: list[int] = []
+        above: list[int] = []
         for _ in range(near.edits + 1):
             row = [self.state() if above else self.state(entry)]
             for token in near.text:

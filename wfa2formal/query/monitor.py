@@ -28,7 +28,7 @@ from wfa2formal.query.formulas import (
 )
 from wfa2formal.sequences import Sequences
 
-MAX_MONITOR_WORK = 2_000_000  # comparisons of alternatives: a few seconds
+MAX_MONITOR_WORK = 1_000_000  # comparisons of alternatives
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +84,9 @@ def distinct(columns: Iterable[np.ndarray], size: int) -> tuple[np.ndarray, np.n
     for column in columns:
         number = 2 * number + column
         number = (np.cumsum(np.bincount(number) > 0) - 1)[number]
-    return number, np.unique(number, return_index=True)[1]
+    examples = np.zeros(number.max(initial=-1) + 1, np.int64)
+    examples[number] = np.arange(size)
+    return number, examples
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,10 +22,18 @@ from wfa2formal.query.formulas import (
 )
 from wfa2formal.query.inputs import InputReader
 from wfa2formal.query.queries import AVERAGES, Bound, Inputs, Queries, Query, Question
-from wfa2formal.query.source import MAX_DEPTH, Source
+from wfa2formal.query.source import MAX_DEPTH, OPERATORS, Source
 
 MAX_WITHIN = 10_000
 MAX_FORMULA_SIZE = 5_000
+
+# Where a name of this kind is used, these words mean something else.
+_RESERVED = {
+    "set_definition": ("any", "file", "near", "observed", "generated", "let", "tokens"),
+    "formula_definition": ("true", "false", *OPERATORS),
+}
+
+_log = logging.getLogger(__name__)
 
 
 def parse(queries: FilePath, alphabet: Alphabet, labels: Sequence[str]) -> Queries:
@@ -69,6 +78,8 @@ class _Reader:
         for statement in self.source.tree().children:
             heading, body = statement.children[:2]
             name = heading.rstrip(": \t")
+            if name in _RESERVED.get(statement.data, ()):
+                raise self.source.error(heading, f"`{name}` is a keyword. Choose another name.")
             if statement.data == "query":
                 self.define(queries, heading, name, self.query(name, statement))
             elif statement.data == "set_definition":
@@ -196,6 +207,9 @@ class _Reader:
             case "formula":
                 return self.formula(node, depth)
             case "constant":
+                if first in self.labels:
+                    message = '%s: `%s` is the constant. For the label, write label("%s").'
+                    _log.warning(message, self.source.place(first), first, first)
                 return Constant(first == "true")
             case "name" if first in self.formulas:
                 return self.formulas[first]

@@ -59,6 +59,16 @@ class Pattern:
         return None if self.completions is None else self.completions[0]
 
     @cached_property
+    def longest(self) -> int | None:
+        """The most tokens in an input, or None in an infinite set."""
+        if self.count is None:
+            return None
+        states, length = np.zeros(1, np.int64), -1
+        while len(states):
+            states, length = np.setdiff1d(self.successor[states], [NOWHERE]), length + 1
+        return length
+
+    @cached_property
     def shares(self) -> np.ndarray:
         """(states, groups + 1): the share of completions that go on with each group, or end."""
         open_groups = self.successor != NOWHERE

@@ -27,7 +27,7 @@ _TERMINALS = {
     "RELATION": "a comparison such as <=",
     "STRING": "quoted text",
 }
-_OPERATORS = (
+OPERATORS = (
     "not",
     "next",
     "eventually",
@@ -100,7 +100,7 @@ class Source:
             return self.error(token.end_pos or 0, f"The text ends too early. {expected}")
         before = self.text[: token.start_pos].split()[-1:]
         word = re.split(r"\W", before[0])[-1] if before else ""
-        meant = suggestion(word, _OPERATORS)
+        meant = suggestion(word, OPERATORS)
         # A misspelt operator is read as a label, so the parser stumbles one word later.
         if meant and "AND" in names and token.type != "HEADING" and not suggestion(token, words):
             return self.error(

@@ -73,6 +73,8 @@ class Storm:
                     "Set TMPDIR to a folder with room."
                 ) from error
             self._loaded = weakref.ref(model)
+        if reply["low"] is None and reply["value"] in (0, 1):  # read off the graph, not iterated
+            return Bounds(*[reply["value"]] * 3)
         if None in reply.values() or not reply["low"] <= reply["high"]:
             raise NoAnswer("Storm gave no bounds for its number.")
         return Bounds(**reply)

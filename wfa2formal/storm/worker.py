@@ -46,7 +46,8 @@ def _exact_model(parts: dict[str, Any]) -> Any:
 
 class _Worker:
     def __init__(self, replies: TextIO) -> None:
-        self.replies, self.model = replies, None
+        self.replies = replies
+        self.model: Any = None
 
     def serve(self, request: dict[str, Any]) -> None:
         try:
