@@ -1,0 +1,1 @@
+"""Answering queries about the network itself, with an automaton as the guide."""
