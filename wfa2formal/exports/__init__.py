@@ -1,0 +1,1 @@
+"""Automata as files that other tools read."""
