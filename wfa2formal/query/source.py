@@ -11,7 +11,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
+from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken, lexer
 from lark.lark import PostLex
 
 from wfa2formal.errors import LimitError, QueryError, Wfa2FormalError, suggestion
@@ -62,14 +62,15 @@ class _WholeWords(PostLex):
 @cache
 def grammar(start: str = "start", *, strict: bool = False) -> Lark:
     text = files("wfa2formal.grammars").joinpath("queries.lark").read_text(encoding="utf-8")
-    return Lark(
-        text,
-        start=start,
-        parser="lalr",
-        postlex=_WholeWords(),
-        propagate_positions=True,
-        strict=strict,
-    )
+    options = {"parser": "lalr", "postlex": _WholeWords(), "propagate_positions": True}
+    # If interegular is installed, lark checks all terminals for overlaps, which doubles this
+    # function's time, and it has no option against that. The tests do it, through `strict`.
+    installed = lexer.has_interegular
+    lexer.has_interegular = installed and strict
+    try:
+        return Lark(text, start=start, strict=strict, **options)
+    finally:
+        lexer.has_interegular = installed
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,9 @@ class Source:
 
     def _unexpected(self, token: Token, accepted: set[str]) -> Wfa2FormalError:
         names = accepted - {"$END"}
-        words = sorted(grammar().get_terminal(name).pattern.value for name in names - {*_TERMINALS})
+        words = sorted(
+            grammar("start").get_terminal(name).pattern.value for name in names - {*_TERMINALS}
+        )
         options = [_TERMINALS[name] for name in sorted(names & {*_TERMINALS})]
         expected = "Expected " + ", ".join(options + [f"`{word}`" for word in words]) + "."
         if token.type == "$END":
