@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 
 from wfa2formal.alphabet import Alphabet, Sample, Task
 from wfa2formal.automata.provenance import Provenance
-from wfa2formal.automata.running import predict_steps, predict_whole
+from wfa2formal.automata.running import final_labels, predict_steps
 from wfa2formal.automata.validation import validate
 from wfa2formal.files import FilePath
 from wfa2formal.sequences import Sequences
@@ -68,6 +68,9 @@ class Automaton:
 
     def __post_init__(self) -> None:
         validate(self)
+        # scipy multiplies much faster when it need not first widen or narrow the indices.
+        self.rows.indices = self.rows.indices.astype(np.int32, copy=False)
+        self.rows.indptr = self.rows.indptr.astype(np.int32, copy=False)
 
     def __repr__(self) -> str:
         return (
@@ -116,7 +119,7 @@ class Automaton:
         >>> automaton.predict([["stocks", "fall"], "rangers win again"])  # doctest: +SKIP
         ['business', 'sport']
         """
-        top = predict_whole(self, self.alphabet.encode(sample)).argmax(axis=1)
+        top = final_labels(self, self.alphabet.encode(sample))
         return [self.labels[label] for label in top.tolist()]
 
     def predict_steps(self, sample: Sample) -> list[list[str]]:

@@ -13,6 +13,8 @@ from wfa2formal.sequences import Sequences
 if TYPE_CHECKING:
     from wfa2formal.automata.automaton import Automaton
 
+WEIGHTS_AT_ONCE = 1 << 21  # sequences times states
+
 
 def walk(successor: np.ndarray, start: int, sequences: Sequences) -> np.ndarray:
     """The state of each prefix, under a table (states, tokens) of next states."""
@@ -25,24 +27,44 @@ def walk(successor: np.ndarray, start: int, sequences: Sequences) -> np.ndarray:
     return path
 
 
+def single_path(automaton: Automaton, sequences: Sequences) -> np.ndarray:
+    """The state of each prefix in a deterministic automaton."""
+    classes = Sequences(automaton.token_class.astype(np.int32)[sequences.tokens], sequences.offsets)
+    return walk(automaton.rows.indices[automaton.row_of], automaton.start, classes)
+
+
 def distributions(
     automaton: Automaton, sequences: Sequences
 ) -> Iterator[tuple[np.ndarray, csr_array]]:
-    """Step by step: some prefixes, as places in an array per prefix, and their states' weights."""
-    order, columns = sequences.columns()
-    positions, count = sequences.empty_prefixes[order], len(sequences)
-    weights = csr_array(
-        (np.ones(count), np.full(count, automaton.start), np.arange(count + 1)),
-        shape=(count, automaton.states),
-    )
-    yield positions, weights
-    for step, tokens in enumerate(columns, 1):
-        bounds = weights.indptr[: len(tokens) + 1]
-        classes = np.repeat(automaton.token_class[tokens], np.diff(bounds))
-        rows = automaton.row_of[weights.indices[: bounds[-1]], classes]
-        shape = (len(tokens), automaton.rows.shape[0])
-        weights = csr_array((weights.data[: bounds[-1]], rows, bounds), shape) @ automaton.rows
-        yield positions[: len(tokens)] + step, weights
+    """Batches of prefixes, as places in an array per prefix, and their states' weights.
+
+    Within a batch, the prefixes that end their sequences come last.
+    """
+    if automaton.deterministic:
+        places = np.append(sequences.steps - 1, sequences.whole_prefixes)
+        path = single_path(automaton, sequences)
+        for batch in np.array_split(places, 1 + len(places) * len(automaton.labels) // (1 << 22)):
+            yield batch, _certain(path[batch], automaton.states)
+        return
+    starts, by_length = sequences.empty_prefixes, np.argsort(-sequences.lengths, kind="stable")
+    rows, row_of = automaton.rows, automaton.row_of.ravel()
+    shares_rows = rows.shape[0] < row_of.size
+    for batch in np.array_split(
+        by_length, 1 + len(by_length) * automaton.states // WEIGHTS_AT_ONCE
+    ):
+        positions = starts[batch]
+        weights = _certain(np.full(len(batch), automaton.start), automaton.states)
+        yield positions, weights
+        for step, tokens in enumerate(sequences.select(batch).columns()[1], 1):
+            bounds = weights.indptr[: len(tokens) + 1]
+            cells = np.repeat(automaton.token_class[tokens], np.diff(bounds))
+            cells += weights.indices[: len(cells)] * np.int64(automaton.classes)
+            parts = weights.data[: len(cells)], row_of[cells].astype(bounds.dtype), bounds
+            taken = csr_array(parts, (len(tokens), rows.shape[0]), copy=shares_rows)
+            if shares_rows:  # or a uniform row would be added once for each state that takes it
+                taken.sum_duplicates()
+            weights = taken @ rows
+            yield positions[: len(tokens)] + step, weights
 
 
 def predict_steps(automaton: Automaton, sequences: Sequences) -> np.ndarray:
@@ -53,6 +75,22 @@ def predict_steps(automaton: Automaton, sequences: Sequences) -> np.ndarray:
     return outputs
 
 
-def predict_whole(automaton: Automaton, sequences: Sequences) -> np.ndarray:
-    """The output on each whole sequence: (sequences, labels)."""
-    return predict_steps(automaton, sequences)[sequences.whole_prefixes]
+def final_labels(automaton: Automaton, sequences: Sequences) -> np.ndarray:
+    """The top label of each whole sequence."""
+    owner = np.full(sequences.prefix_count, -1, np.int32)
+    owner[sequences.whole_prefixes] = np.arange(len(sequences))
+    labels = np.empty(len(sequences), np.int64)
+    for prefixes, weights in distributions(automaton, sequences):
+        owners = owner[prefixes]
+        if ended := np.count_nonzero(owners >= 0):
+            labels[owners[-ended:]] = (weights[-ended:] @ automaton.final).argmax(axis=1)
+    return labels
+
+
+def _certain(states: np.ndarray, count: int) -> csr_array:
+    parts = (
+        np.ones(len(states)),
+        states.astype(np.int32),
+        np.arange(len(states) + 1, dtype=np.int32),
+    )
+    return csr_array(parts, shape=(len(states), count))

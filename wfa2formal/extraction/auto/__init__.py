@@ -7,7 +7,8 @@ import numpy as np
 from wfa2formal.automata import Automaton
 from wfa2formal.extraction.auto.observing import observe
 from wfa2formal.extraction.auto.pool import Pool
-from wfa2formal.extraction.auto.sizing import Validation, choose
+from wfa2formal.extraction.auto.sizing import Judge, choose
+from wfa2formal.extraction.auto.tuning import tune
 from wfa2formal.extraction.auto.variants import Supply
 from wfa2formal.extraction.holdout import hold_out
 from wfa2formal.extraction.job import Job
@@ -19,7 +20,7 @@ def extract_auto(job: Job) -> Automaton:
     if not len(seen.tokens):
         seen = job.building
     pool = Pool(job, Supply(seen, len(job.network.alphabet), rng))
-    choice = choose(replace(job, building=seen), pool, Validation(pool, unseen, rng), rng)
-    draft = choice.draft
-    provenance = job.provenance("auto", settings={"learner": draft.learner}, stopped=choice.reason)
-    return replace(draft.automaton, observed=observe(job, pool, draft, rng), provenance=provenance)
+    draft, reason = choose(replace(job, building=seen), pool, Judge(pool, unseen, rng), rng)
+    automaton = draft.automaton if draft.closed else tune(job, draft.automaton, pool.supply, rng)
+    provenance = job.provenance("auto", settings={"learner": draft.learner}, stopped=reason)
+    return replace(automaton, observed=observe(job, pool, draft, rng), provenance=provenance)

@@ -15,7 +15,7 @@ from wfa2formal.extraction.job import Job
 from wfa2formal.extraction.tracing import Trace
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Draft:
     """One candidate automaton."""
 

@@ -4,23 +4,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from wfa2formal.extraction.counting import first_in_groups, group_means, normalised, pair_counts
+from wfa2formal.extraction.nearest import nearest
 
-DISTANCES_AT_ONCE = 1 << 17
 MIXTURE_STEPS = 5
 LEAST_WEIGHT = 0.01
-
-
-def nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    """The index of the centre nearest to each point."""
-    found = np.empty(len(points), np.int64)
-    # With a column of ones on the points, one product gives the distances up to a constant.
-    planes = np.column_stack([centres, -0.5 * np.square(centres).sum(axis=1)]).T.astype(np.float32)
-    padded = np.ones((max(64, DISTANCES_AT_ONCE // len(centres)), len(planes)), np.float32)
-    for first in range(0, len(points), len(padded)):
-        block = points[first : first + len(padded)]
-        padded[: len(block), :-1] = block
-        found[first : first + len(block)] = (padded[: len(block)] @ planes).argmax(axis=1)
-    return found
 
 
 def nearest_in_group(

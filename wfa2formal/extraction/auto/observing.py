@@ -3,7 +3,7 @@
 import numpy as np
 
 from wfa2formal.automata import Automaton, Observed
-from wfa2formal.automata.running import walk
+from wfa2formal.automata.running import single_path
 from wfa2formal.extraction.auto.colours import look_up
 from wfa2formal.extraction.auto.draft import Draft
 from wfa2formal.extraction.auto.pool import Pool
@@ -19,10 +19,8 @@ UNKNOWN = -1
 
 def observe(job: Job, pool: Pool, draft: Draft, rng: np.random.Generator) -> Observed:
     automaton, sample, network = draft.automaton, job.sample, job.network
-    if job.kind == "moore" or draft.closed and automaton.deterministic:
-        successor = automaton.rows.indices[automaton.row_of]
-        classes = Sequences(automaton.token_class.astype(np.int32)[sample.tokens], sample.offsets)
-        path = walk(successor, automaton.start, classes)
+    if job.kind == "moore" or (draft.closed and automaton.deterministic):
+        path = single_path(automaton, sample)
     elif draft.locate is not None:
         parts = [draft.locate(trace).astype(np.int32) for trace in traces(network, sample)]
         path = np.concatenate(parts)

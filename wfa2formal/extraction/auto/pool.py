@@ -12,7 +12,7 @@ ROOT = 0
 MOST_NODES = 400_000
 MOST_NUMBERS = 1 << 26  # in all nodes' states and scores
 MOST_BLACK_BOX_TOKENS = 2_500_000  # a black box rereads a node's whole prefix on every call
-ASKED_WEIGHT = 0.1
+VARIANT_WEIGHT, ASKED_WEIGHT = 0.3, 0.1
 COUNTEREXAMPLE_SHARE = 0.2
 
 
@@ -61,7 +61,7 @@ class Pool:
                 break
             in_sample = not self.supply.exhausted
             inputs = self.supply.take(nodes - len(self))
-            self.add(inputs, in_sample=in_sample)
+            self.add(inputs, weight=1 if in_sample else VARIANT_WEIGHT, in_sample=in_sample)
             # Counterexamples keep a fixed share of the weight, so that they win their rows.
             if len(stressed := self._counterexample_nodes):
                 share = COUNTEREXAMPLE_SHARE * inputs.prefix_count / len(stressed)

@@ -1,16 +1,16 @@
 """Growing the learners side by side, and choosing among their drafts on unseen sequences."""
 
 import logging
-from dataclasses import dataclass
+import math
 from functools import cached_property
 
 import numpy as np
 
-from wfa2formal.automata import Automaton
 from wfa2formal.automata.running import distributions
 from wfa2formal.extraction.auto.draft import Draft, Learner
 from wfa2formal.extraction.auto.interpolation import Interpolation
 from wfa2formal.extraction.auto.pool import Pool
+from wfa2formal.extraction.auto.readings import Readings, take_readings
 from wfa2formal.extraction.auto.splitting import SCORE_WEIGHT, Splitting
 from wfa2formal.extraction.job import Job
 from wfa2formal.extraction.tracing import subsample
@@ -20,115 +20,112 @@ log = logging.getLogger(__name__)
 
 SMALL_ALPHABET = 256
 SMALL_ALPHABET_CAP, LARGE_ALPHABET_CAP = 1024, 256
-RACE_FROM = 64  # states; the learners' order is not reliable below this
-RACE_MARGIN = 1.15
-NEAR_ENOUGH = 0.01  # an error that is not worth a second learner
+RACE_FROM = 64  # states; below this, which learner leads says little
+RACE_MARGIN = 1.15  # a learner with this many times the leader's error drops out
+SMALL_ERROR = 0.012  # not worth a second learner
 NEAR_BEST_RATIO, NEAR_BEST_GAP = 1.05, 0.001
-VALIDATION_PREFIXES = 30_000
-BLACK_BOX_READINGS = 4000
+VALIDATION_PREFIXES = 20_000
 
 
-class Validation:
-    """The network's answers on sequences that no learner sees, padded out with variants."""
+class Judge:
+    """Scores drafts on sequences that no learner sees, padded out with variants."""
 
     def __init__(self, pool: Pool, unseen: Sequences, rng: np.random.Generator) -> None:
         self._pool, self._unseen, self._rng = pool, unseen, rng
+        self._errors: dict[Draft, float] = {}
 
     @cached_property
-    def _answers(self) -> tuple[Sequences, np.ndarray, np.ndarray, np.ndarray]:
-        """The inputs, and for each of their prefixes its weight, top label and that label's score."""
-        network, rng = self._pool.network, self._rng
-        inputs = subsample(self._unseen, VALIDATION_PREFIXES, rng)
+    def _readings(self) -> Readings:
+        inputs = subsample(self._unseen, VALIDATION_PREFIXES, self._rng)
         if (missing := VALIDATION_PREFIXES - inputs.prefix_count) > 0:
             inputs = Sequences.chain(inputs, self._pool.supply.variants(missing))
-        steps, weight = inputs.steps, np.zeros(inputs.prefix_count)
-        if network.black_box:
-            count = min(BLACK_BOX_READINGS, len(steps), 8 * len(inputs))
-            steps = rng.choice(steps, count, replace=False)
-        weight[steps] = 1 / len(steps)
-        if network.task == "classifier":
-            # Fidelity counts whole inputs, and queries read every step.
-            weight[inputs.whole_prefixes[inputs.lengths > 0]] += 1 / len(inputs)
-        read = np.flatnonzero(weight)
-        if network.black_box:
-            scores, labels = network.answers(inputs.prefixes(read), every_prefix=False)
-        else:
-            scores, labels = (part[read] for part in network.answers(inputs, every_prefix=True))
-        top, confidence = np.zeros(len(weight), np.int64), np.zeros(len(weight))
-        top[read], confidence[read] = labels, scores.max(axis=1)
-        return inputs, weight / weight.sum(), top, confidence
+        return take_readings(self._pool.network, inputs, self._rng)
 
-    def error(self, automaton: Automaton) -> float:
-        """The share of wrong top labels and, for a weighted automaton, a little for wrong scores."""
-        inputs, weight, top, confidence = self._answers
-        error = 0.0
-        for prefixes, states in distributions(automaton, inputs):
-            wrong = (states @ automaton.final).argmax(axis=1) != top[prefixes]
-            if automaton.kind == "wfa":
-                given = states @ automaton.scores.max(axis=1)
-                wrong = wrong + SCORE_WEIGHT * np.abs(given - confidence[prefixes])
-            error += weight[prefixes] @ wrong
-        return float(error)
+    def error(self, draft: Draft) -> float:
+        """The share of wrong top labels and, for a weighted automaton, a little for confidence."""
+        if draft not in self._errors:
+            automaton, readings = draft.automaton, self._readings
+            weight = readings.per_prefix(readings.weight)
+            top = readings.per_prefix(readings.outputs.top)
+            confidence = readings.per_prefix(readings.outputs.scores.max(axis=1))
+            state_confidence, error = automaton.scores.max(axis=1), 0.0
+            for prefixes, states in distributions(automaton, readings.inputs):
+                loss = (states @ automaton.final).argmax(axis=1) != top[prefixes]
+                if automaton.kind == "wfa":
+                    loss = loss + SCORE_WEIGHT * abs(
+                        states @ state_confidence - confidence[prefixes]
+                    )
+                error += float(weight[prefixes] @ loss)
+            log.info("%d states by %s: error %.4f", automaton.states, draft.learner, error)
+            self._errors[draft] = error
+        return self._errors[draft]
 
 
-@dataclass(frozen=True)
-class Choice:
-    draft: Draft
-    reason: str
-
-
-def choose(job: Job, pool: Pool, validation: Validation, rng: np.random.Generator) -> Choice:
+def choose(job: Job, pool: Pool, judge: Judge, rng: np.random.Generator) -> tuple[Draft, str]:
+    """The draft to keep, and why it has no more states."""
     small = len(job.network.alphabet) <= SMALL_ALPHABET
     cap = job.states or (SMALL_ALPHABET_CAP if small else LARGE_ALPHABET_CAP)
     learners: list[Learner] = [
         Splitting(job, pool, cap, rng) if small else Interpolation(job, pool, rng)
     ]
-    rival_pending = small
-    pool.fill(1000)
-    size = min(cap, len(np.unique(pool.colour)) + (0 if small else 4))
-    tried: list[tuple[float, Draft]] = []
+    race_at = min(RACE_FROM, cap) if small else 0
+    earlier: list[Draft] = []
+    size = min(cap, max(2, len(np.unique(pool.colour))))
     while True:
-        if job.states and not rival_pending and len(learners) == 1 and job.deadline == np.inf:
-            size = cap
+        # With a limit, smaller drafts serve only to compare learners or to keep to a time budget.
+        if job.states and job.deadline == math.inf and len(learners) == 1:
+            if size > race_at:
+                size = cap
+            elif job.kind == "wfa":
+                size = race_at
         drafts = [learner.grow(size) for learner in learners]
         if drafts[0].closed:
-            return Choice(drafts[0], "no tested input calls for another state")
-        if job.states and size == cap and not tried and not rival_pending:
-            return Choice(drafts[0], f"at the limit of {cap:,} states")
-        errors = [validation.error(draft.automaton) for draft in drafts]
-        if rival_pending and size >= min(RACE_FROM, cap):
-            rival_pending = False
-            if errors[0] > NEAR_ENOUGH and not job.out_of_time:
+            return drafts[0], "no tested input calls for another state"
+        if 0 < race_at <= size:
+            race_at = 0
+            if not job.out_of_time and judge.error(drafts[0]) > SMALL_ERROR:
                 learners.append(Interpolation(job, pool, rng))
                 drafts.append(learners[-1].grow(size))
-                errors.append(validation.error(drafts[-1].automaton))
-        log.info("%d states: error %.4f on unseen sequences", size, min(errors))
-        log.debug(
-            "%s", [(d.learner, d.automaton.states, round(e, 4)) for d, e in zip(drafts, errors)]
-        )
-        tried += zip(errors, drafts, strict=True)
-        learners = [
-            learner
-            for learner, error in zip(learners, errors, strict=True)
-            if error <= RACE_MARGIN * min(errors)
-        ]
-        if size == cap or job.out_of_time:
-            break
-        size = min(cap, _next_size(size, job, small))
-    return _pick(job, tried, drafts, errors, cap)
+        leader = min(drafts, key=judge.error) if len(drafts) > 1 else drafts[0]
+        if reason := _reason_to_stop(job, judge, leader, earlier, size, cap):
+            return _smallest_near_best(job, judge, leader, earlier, reason)
+        if len(drafts) > 1:
+            bound = RACE_MARGIN * judge.error(leader)
+            pairs = zip(learners, drafts, strict=True)
+            learners = [learner for learner, draft in pairs if judge.error(draft) <= bound]
+        earlier.append(leader)
+        one_by_one = small and job.kind == "moore" and size < 16
+        size = min(cap, size + 1 if one_by_one else 1 << size.bit_length())
 
 
-def _next_size(size: int, job: Job, small: bool) -> int:
-    if small and size < 16 and job.kind == "moore":
-        return size + 1
-    if small and job.states and job.kind == "wfa":
-        return max(RACE_FROM, 2 * size)
-    return 1 << size.bit_length()
+def _reason_to_stop(
+    job: Job, judge: Judge, leader: Draft, earlier: list[Draft], size: int, cap: int
+) -> str | None:
+    if job.out_of_time:
+        return "the time budget ran out"
+    if size == cap:
+        return f"the {'limit' if job.states else 'default cap'} of {cap:,} states was reached"
+    if job.states is None and size > RACE_FROM and len(earlier) > 1:
+        if _is_near(judge.error(earlier[-2]), judge.error(leader)):
+            return f"growing to {size:,} states brought no gain"
+    return None
 
 
-def _pick(job, tried, drafts, errors, cap) -> Choice:
-    best = min(error for error, _ in tried)
-    if job.states:
-        return Choice(drafts[int(np.argmin(errors))], f"at the limit of {cap:,} states")
-    near = [draft for error, draft in tried if error <= NEAR_BEST_RATIO * best + NEAR_BEST_GAP]
-    return Choice(min(near, key=lambda draft: draft.automaton.states), "smallest near the best")
+def _smallest_near_best(
+    job: Job, judge: Judge, leader: Draft, earlier: list[Draft], reason: str
+) -> tuple[Draft, str]:
+    if job.states is None:
+        best = min(map(judge.error, [*earlier, leader]))
+        good = [draft for draft in [*earlier, leader] if _is_near(judge.error(draft), best)]
+    else:
+        # A Moore machine can get worse as it grows, or gain only states that fit noise.
+        rivals = earlier if job.kind == "moore" else []
+        good = [leader, *(draft for draft in rivals if judge.error(draft) <= judge.error(leader))]
+    chosen = min(good, key=lambda draft: draft.automaton.states)
+    if chosen.automaton.states < leader.automaton.states:
+        reason += f"; {chosen.automaton.states:,} did about as well on unseen sequences"
+    return chosen, reason
+
+
+def _is_near(error: float, best: float) -> bool:
+    return error <= NEAR_BEST_RATIO * best + NEAR_BEST_GAP

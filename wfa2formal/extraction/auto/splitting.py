@@ -14,6 +14,7 @@ from wfa2formal.automata import RowSource
 from wfa2formal.automata.running import walk
 from wfa2formal.extraction.auto.draft import Draft, Partition, moore_machine, weighted_automaton
 from wfa2formal.extraction.auto.pool import ROOT, Pool
+from wfa2formal.extraction.auto.readings import Readings, take_readings
 from wfa2formal.extraction.auto.suffix_tree import TOP, SuffixTree, Test
 from wfa2formal.extraction.counting import (
     first_in_groups,
@@ -22,10 +23,8 @@ from wfa2formal.extraction.counting import (
     normalised,
     pair_counts,
 )
-from wfa2formal.extraction.fidelity import judged_prefixes
 from wfa2formal.extraction.job import Job
 from wfa2formal.extraction.tracing import subsample
-from wfa2formal.sequences import Sequences
 
 LEAST_NODES = 3000
 NODES_PER_ROW = 25
@@ -35,7 +34,7 @@ SUFFIX_DISCOUNT = 0.5
 SCORE_WEIGHT = 0.1  # of an error in a probability, against 1 for a wrong label
 SCORE_TOLERANCE = 0.01  # the mean error in a probability that is not worth more states
 SURPLUS_LEAVES = 1.5  # minimising a Moore machine makes room for this many leaves a state
-EXAM_PREFIXES, EXAM_VARIANT_PREFIXES = 200_000, 30_000
+EXAM_PREFIXES, EXAM_VARIANT_PREFIXES = 200_000, 20_000
 COUNTEREXAMPLES_PER_ROUND = 16
 
 
@@ -179,27 +178,24 @@ class Splitting:
         ]
 
     @cached_property
-    def _exam(self) -> tuple[Sequences, np.ndarray, np.ndarray]:
-        """Many inputs, the prefixes of them on which the network was read, and its colours."""
-        job, network = self._job, self._job.network
-        inputs = Sequences.chain(
-            subsample(job.building, EXAM_PREFIXES, self._rng),
-            self._pool.supply.variants(EXAM_VARIANT_PREFIXES),
-        )
-        inputs = inputs.select(np.flatnonzero(inputs.lengths))
-        stepwise = network.task != "classifier"
-        colours = self._pool.colouring(network.answers(inputs, every_prefix=stepwise))
-        judged = judged_prefixes(network, inputs)
-        return inputs, judged, colours[judged] if stepwise else colours
+    def _exam(self) -> list[tuple[Readings, np.ndarray]]:
+        """The network's answers on much of the sample and on variants, with their colours."""
+        pool, rng = self._pool, self._rng
+        sample = subsample(self._job.building, EXAM_PREFIXES, rng)
+        parts = [
+            take_readings(pool.network, sample, rng, spot_checks=0),
+            take_readings(pool.network, pool.supply.variants(EXAM_VARIANT_PREFIXES), rng),
+        ]
+        return [(readings, pool.colouring(readings.outputs)) for readings in parts]
 
     def _add_counterexamples(self, partition: Partition, counts: csr_array) -> bool:
         """Add the shortest exam inputs that the machine gets wrong. False if none was new."""
-        inputs, judged, colours = self._exam
-        path = walk(heaviest(counts).reshape(len(partition), -1), partition.state[ROOT], inputs)
-        wrong = judged[partition.colour[path[judged]] != colours]
-        shortest = wrong[np.argsort(inputs.depths[wrong], kind="stable")]
-        known = len(self._pool)
-        self._pool.add(inputs.prefixes(shortest[:COUNTEREXAMPLES_PER_ROUND]))
+        successor, known = heaviest(counts).reshape(len(partition), -1), len(self._pool)
+        for readings, colours in self._exam:
+            path = walk(successor, partition.state[ROOT], readings.inputs)
+            wrong = readings.places[partition.colour[path[readings.places]] != colours]
+            shortest = wrong[np.argsort(readings.inputs.depths[wrong], kind="stable")]
+            self._pool.add(readings.inputs.prefixes(shortest[:COUNTEREXAMPLES_PER_ROUND]))
         return len(self._pool) > known
 
     def _draft(self, partition: Partition, counts: csr_array, *, closed: bool = False) -> Draft:

@@ -8,7 +8,7 @@ import numpy as np
 from wfa2formal.extraction.tracing import subsample
 from wfa2formal.sequences import Sequences, ranges
 
-SPLICE_RATE = 0.2
+SPLICE_RATES = (0.02, 0.05, 0.1, 0.3)
 MUTATION_RATE = 0.02
 SPLICE_NEIGHBOURS = 16
 SOURCE_PREFIXES = 200_000
@@ -40,11 +40,13 @@ class Supply:
         last = np.zeros(len(source.tokens), bool)
         last[source.offsets[1:] - 1] = True
         walkers, places = np.arange(count), rng.choice(source.offsets[:-1], count)
-        owners, tokens = [], []
+        rates = rng.choice(SPLICE_RATES, count)
+        owners: list[np.ndarray] = []
+        tokens = []
         while len(walkers) and len(owners) < source.lengths.max():
             owners.append(walkers)
             tokens.append(source.tokens[places])
-            places = np.where(rng.random(len(places)) < SPLICE_RATE, jump(places), places)
+            places = np.where(rng.random(len(places)) < rates[walkers], jump(places), places)
             walkers, places = walkers[~last[places]], places[~last[places]] + 1
         owner = np.concatenate(owners)
         text = np.concatenate(tokens)[np.argsort(owner, kind="stable")]

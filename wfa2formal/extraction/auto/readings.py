@@ -1,0 +1,46 @@
+"""The network's outputs along some inputs, as far as they are affordable."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from wfa2formal.networks import Network, Outputs
+from wfa2formal.sequences import Sequences
+
+SPOT_CHECKS = 2
+
+
+@dataclass(frozen=True)
+class Readings:
+    inputs: Sequences
+    places: np.ndarray  # the prefixes that were read, in order
+    outputs: Outputs  # at those places
+    weight: np.ndarray  # of each place; they sum to 1
+
+    def per_prefix(self, values: np.ndarray) -> np.ndarray:
+        """Values at the places, spread into an array per prefix with zeros between them."""
+        spread = np.zeros(self.inputs.prefix_count, values.dtype)
+        spread[self.places] = values
+        return spread
+
+
+def take_readings(
+    network: Network, inputs: Sequences, rng: np.random.Generator, spot_checks: int = SPOT_CHECKS
+) -> Readings:
+    """Read every step. A black box reads whole inputs and, of each, `spot_checks` random steps.
+
+    Fidelity counts a classifier's whole inputs and queries read every step, so each has half the
+    weight.
+    """
+    steps, weight = inputs.steps, np.zeros(inputs.prefix_count)
+    if network.black_box:
+        steps = rng.permutation(steps)[: spot_checks * len(inputs)]
+    weight[steps] = 1 / max(len(steps), 1)
+    if network.black_box or network.task == "classifier":
+        weight[inputs.whole_prefixes[inputs.lengths > 0]] += 1 / len(inputs)
+    places = np.flatnonzero(weight)
+    if network.black_box:
+        outputs = network.answers(inputs.prefixes(places), every_prefix=False)
+    else:
+        outputs = Outputs(*(part[places] for part in network.answers(inputs, every_prefix=True)))
+    return Readings(inputs, places, outputs, weight[places] / weight.sum())

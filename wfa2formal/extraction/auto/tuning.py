@@ -1,0 +1,119 @@
+"""Tuning the weights within rows, so that errors cancel over an input where they would add up.
+
+Rows are made one step at a time. This runs whole inputs, and follows the gradient of the agreement
+with the network's top labels. No row gains a target, so a deterministic row stays as it is.
+"""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from wfa2formal.automata import Automaton
+from wfa2formal.extraction.auto.readings import take_readings
+from wfa2formal.extraction.auto.variants import Supply
+from wfa2formal.extraction.counting import normalised
+from wfa2formal.extraction.job import Job
+from wfa2formal.extraction.tracing import prefixes_per_trace
+from wfa2formal.sequences import Sequences, ranges
+
+log = logging.getLogger(__name__)
+
+UPDATES = 80
+PREFIXES_PER_UPDATE = 4000
+LEARNING_RATE = 0.6
+DAMPING = 2e-5  # keeps the rows that few inputs take from moving as far as the busy ones
+SHARPNESS = 14  # of the softmax that stands in for picking the top label
+LEAST_MASS = 0.01  # lighter paths are followed only by lot
+LEAST_WEIGHT = 1e-4
+
+
+def tune(job: Job, automaton: Automaton, supply: Supply, rng: np.random.Generator) -> Automaton:
+    if automaton.deterministic:
+        return automaton
+    log.info("Tuning the weights of %d states", automaton.states)
+    tuner, batches = _Tuner(automaton, rng), []
+    for update in range(UPDATES):
+        if job.out_of_time:
+            break
+        batches = batches or _lessons(job, supply, UPDATES - update, rng)
+        tuner.learn(*batches.pop(), rate=LEARNING_RATE * min(1, 2 * (1 - update / UPDATES)))
+    return replace(automaton, rows=tuner.rows())
+
+
+def _lessons(
+    job: Job, supply: Supply, most: int, rng: np.random.Generator
+) -> list[tuple[Sequences, np.ndarray, np.ndarray]]:
+    """Batches of inputs, with each prefix's weight and top label. One network call serves many."""
+    count = min(most, 1 + prefixes_per_trace(job.network) // PREFIXES_PER_UPDATE)
+    inputs = supply.variants(count * PREFIXES_PER_UPDATE)
+    readings = take_readings(job.network, inputs, rng)
+    weight, top = readings.per_prefix(readings.weight), readings.per_prefix(readings.outputs.top)
+    batches = []
+    for members in np.array_split(np.argsort(inputs.lengths), min(count, len(inputs))):
+        places = ranges(inputs.empty_prefixes[members], inputs.lengths[members] + 1)
+        batches.append((inputs.select(members), count * weight[places], top[places]))
+    return [batches[index] for index in rng.permutation(len(batches))]
+
+
+class _Tuner:
+    """AdaGrad on the logarithms of the weights. The automaton shares no rows."""
+
+    def __init__(self, automaton: Automaton, rng: np.random.Generator) -> None:
+        self._automaton, self._rng = automaton, rng
+        rows = automaton.rows
+        self._starts, self._sizes = rows.indptr[:-1].astype(np.int64), np.diff(rows.indptr)
+        self._targets = rows.indices.astype(np.int64)
+        self._weights = rows.data.astype(np.float32)
+        self._squares = np.zeros_like(self._weights)
+        self._labels = np.unique(automaton.top)  # no other label can win
+        self._final = automaton.final[:, self._labels].astype(np.float32)
+
+    def rows(self) -> csr_array:
+        rows = self._automaton.rows.copy()
+        rows.data = np.where(self._weights < LEAST_WEIGHT, 0, self._weights).astype(np.float64)
+        rows.eliminate_zeros()
+        return normalised(rows)
+
+    def learn(self, inputs: Sequences, weight: np.ndarray, top: np.ndarray, *, rate: float) -> None:
+        gradient = self._gradient(inputs, weight, top).astype(np.float32) * self._weights
+        self._squares += gradient * gradient
+        self._weights *= np.exp(rate * gradient / (np.sqrt(self._squares) + DAMPING))
+        self._weights /= np.repeat(np.add.reduceat(self._weights, self._starts), self._sizes)
+
+    def _gradient(self, inputs: Sequences, weight: np.ndarray, top: np.ndarray) -> np.ndarray:
+        automaton, states = self._automaton, self._automaton.states
+        order, columns = inputs.columns()
+        positions = inputs.empty_prefixes[order]
+        # The live (input, state) pairs, in order of input, and the mass on each.
+        owner, state = np.arange(len(inputs)), np.full(len(inputs), automaton.start)
+        mass, tape = np.ones(len(inputs)), []
+        for step, tokens in enumerate(columns, 1):
+            going = np.searchsorted(owner, len(tokens))
+            row = automaton.row_of[state[:going], automaton.token_class[tokens][owner[:going]]]
+            edge = ranges(self._starts[row], self._sizes[row])
+            pair = np.repeat(np.arange(going), self._sizes[row])
+            cell, inflow = owner[pair] * states + self._targets[edge], mass[pair]
+            spread = np.bincount(cell, inflow * self._weights[edge], len(tokens) * states)
+            places = positions[: len(tokens)] + step
+            pull = weight[places, None] * self._pull(spread.reshape(-1, states), top[places])
+            live = np.flatnonzero(spread > 0)
+            live = live[spread[live] > LEAST_MASS * self._rng.random(len(live))]
+            tape.append((edge, pair, cell, inflow, live, pull.astype(np.float32)))
+            (owner, state), mass = np.divmod(live, states), np.maximum(spread[live], LEAST_MASS)
+
+        edges, parts, later = [], [], np.zeros(0)
+        for edge, pair, cell, inflow, live, pull in reversed(tape):
+            worth = (pull @ self._final.T).ravel()
+            worth[live[: len(later)]] += later
+            reached = worth[cell]
+            later = np.bincount(pair, reached * self._weights[edge])
+            edges.append(edge)
+            parts.append(inflow * (reached - later[pair]))
+        return np.bincount(np.concatenate(edges), np.concatenate(parts), len(self._weights))
+
+    def _pull(self, spread: np.ndarray, top: np.ndarray) -> np.ndarray:
+        """The gradient of the log-likelihood of `top` with respect to the automaton's output."""
+        odds = np.exp(SHARPNESS * (spread @ self._final))
+        return (top[:, None] == self._labels) - odds / odds.sum(axis=1, keepdims=True)
