@@ -105,6 +105,13 @@ class Packed(Style, state=HIDDEN):
         return self(ids[None], torch.tensor([len(ids)]))[0].softmax(-1)
 
 
+class SortsByLength(Packed, state=HIDDEN):
+    def forward(self, ids, lengths=None):
+        lengths, order = lengths.sort(0, True)
+        _, last = self.rnn(pack_padded_sequence(self.embed(ids)[order], lengths, True))
+        return self.out(last[0, order.argsort()])
+
+
 class Masked(Style, state=HIDDEN):
     def forward(self, ids, attention_mask):
         last = attention_mask.sum(1) - 1
@@ -362,6 +369,19 @@ class StopsAtAToken(Style, state=0):
     def forward(self, ids):
         last = ((ids == TOKENS - 1).cumsum(1) == 0).sum(1).clamp(max=ids.shape[1] - 1)
         return self.out(self.steps(ids)[torch.arange(len(ids)), last])
+
+
+class TerseGru(nn.GRU):
+    def forward(self, x):
+        return super().forward(x)[0]
+
+
+class OverridesItsLayer(Style, state=0):
+    def build(self):
+        self.rnn = TerseGru(WIDTH, HIDDEN, batch_first=True)
+
+    def steps(self, ids):
+        return self.rnn(self.embed(ids))
 
 
 class BagOfWords(Style, state=0):

@@ -186,11 +186,20 @@ def test_tokenizers(module, load, tokenizer, text, tokens):
 
 
 def test_a_hugging_face_tokenizer_travels_with_the_automaton(module, load, cli, tmp_path):
-    tokenizers = pytest.importorskip("tokenizers")
+    pytest.importorskip("tokenizers")
     ids = {token: number for number, token in enumerate(TOKENS)}
-    tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE(ids, [], unk_token="<unk>"))
-    tokenizer.enable_truncation(2)
-    tokenizer.save("tokenizer.json")
+    settings = {
+        "version": "1.0",
+        "truncation": {
+            "direction": "Right",
+            "max_length": 2,
+            "strategy": "LongestFirst",
+            "stride": 0,
+        },
+        "added_tokens": [],
+        "model": {"type": "BPE", "vocab": ids, "merges": [], "unk_token": "<unk>"},
+    }
+    (tmp_path / "tokenizer.json").write_text(json.dumps(settings))
     network = load('"vocab.txt"', '"tokenizer.json"\ntokenizer = "tokenizer.json"')
     assert network.alphabet.split("aé?a") == ["a", "é", "<unk>", "a"]
 

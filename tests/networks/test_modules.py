@@ -118,6 +118,28 @@ def test_varying_outputs_are_refused(style):
         wrap(style())
 
 
+def test_a_kept_state_that_only_short_inputs_show_is_refused():
+    class Lingers(styles.OneSentenceAtATime):
+        hidden = None
+
+        def forward(self, sentence):
+            self.rnn.weight_hh_l0.data.clamp_(-0.02, 0.02)
+            steps, self.hidden = self.rnn(self.embed(sentence).view(len(sentence), -1), self.hidden)
+            return self.out(steps)
+
+    with pytest.raises(NetworkError, match="kept from one call to the next"):
+        wrap(Lingers())
+
+
+def test_a_fault_in_large_batches_only_makes_a_black_box():
+    class ReordersLargeBatches(Plain):
+        def steps(self, ids):
+            order = torch.arange(len(ids)).roll(len(ids) // 1000)
+            return super().steps(ids[order])[order.argsort()]
+
+    assert "in large batches" in wrap(ReordersLargeBatches()).description
+
+
 def test_outputs_that_depend_on_the_batch_are_refused():
     class WrongAxis(Plain):
         def forward(self, ids):
@@ -247,6 +269,7 @@ def test_a_device_that_is_not_there_is_refused():
 
 def test_the_task_is_inferred():
     assert wrap(Plain()).task == "classifier"
+    assert wrap(Plain(), vocabulary=NAMES).task == "classifier"
     assert wrap(styles.TimeMajorTagger()).task == "tagger"
     module = styles.TimeMajorTagger()
     module.out = nn.Linear(HIDDEN, TOKENS)

@@ -41,7 +41,7 @@ BUILDERS = {
 
 @pytest.fixture(params=BUILDERS)
 def counter(request, monkeypatch):
-    for name in ("_BATCH_VALUES", "_CALL_VALUES", "_BLACK_BOX_TOKENS"):
+    for name in ("_BATCH_VALUES", "_CALL_VALUES"):
         monkeypatch.setattr(engines, name, 1 << 12)
     return BUILDERS[request.param]()
 

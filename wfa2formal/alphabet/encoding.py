@@ -160,7 +160,9 @@ class Alphabet:
         """Numbers name tokens where the tokens are numerals, and are vocabulary ids otherwise."""
         by_name, by_id = self._numerals, self._vocabulary
         if by_id is None and not by_name:
-            raise SampleError("these are numbers, and the vocabulary's ids are not known here.")
+            raise SampleError(
+                "this automaton does not record vocabulary ids. Give tokens as strings."
+            )
         names = by_name or by_id or {}
         if is_array and by_name and by_id is not None:
             if any(by_name.get(n, by_id.get(n)) != by_id.get(n) for n in set(numbers)):

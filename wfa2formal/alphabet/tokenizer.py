@@ -1,5 +1,6 @@
 """Raw text, and how it becomes tokens."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -48,12 +49,12 @@ class Tokenizer:
                 "pip install 'wfa2formal[tokenizers]'."
             ) from error
         try:
-            tokenizer = tokenizers.Tokenizer.from_str(self.source)
+            settings = json.loads(self.source) | {"padding": None, "truncation": None}
+            tokenizer = tokenizers.Tokenizer.from_str(json.dumps(settings))
+            # Before version 1.0 a tokenizer was ready as it came.
+            return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
         except Exception as error:  # the library raises nothing narrower
             raise NetworkError(f"The tokenizer is no valid tokenizer.json: {error}.") from error
-        tokenizer.no_padding()
-        tokenizer.no_truncation()
-        return tokenizer
 
     def _call(self, text: str) -> list[str]:
         if self.function is None:

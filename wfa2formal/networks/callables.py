@@ -27,17 +27,18 @@ def function_source(function: Callable[..., Any], signature: Signature, *, batch
             ) from error
         return _rows(result, len(inputs), signature)
 
-    return _source(call, signature, obstacle="it is a plain function")
+    # A function's values between 0 and 1 are probabilities, as if a sigmoid had made them.
+    return _source(call, signature, obstacle="it is a plain function", activation="sigmoid")
 
 
 def stepper_source(stepper: Stepper, signature: Signature) -> Source:
     for method in ("initial_state", "step", "output"):
         if not callable(getattr(stepper, method, None)):
-            raise NetworkError(f"A stepper needs the method `{method}`; see docs/networks.md.")
+            raise NetworkError(f"A {type(stepper).__name__} is no stepper: it lacks `{method}`.")
     recurrence = _StepByStep(stepper, signature)
 
     def call(inputs: np.ndarray) -> np.ndarray:
-        initial = np.asarray(stepper.initial_state(len(inputs)))
+        initial = _ask(stepper.initial_state, len(inputs))
         return recurrence.output(recurrence.feed(initial, inputs))
 
     return _source(call, signature, recurrence=recurrence)
@@ -61,7 +62,7 @@ class _StepByStep:
 
     def __init__(self, stepper: Stepper, signature: Signature) -> None:
         self._stepper, self._signature = stepper, signature
-        initial = np.asarray(stepper.initial_state(1))
+        initial = _ask(stepper.initial_state, 1)
         later = self.feed(initial, signature.probe(1, 1))
         self._initial = initial.astype(np.result_type(initial, later))
 
@@ -71,7 +72,7 @@ class _StepByStep:
     def feed(self, states: States, inputs: np.ndarray, steps: np.ndarray | None = None) -> States:
         shape = states.shape
         for column in inputs.swapaxes(0, 1):
-            states = np.asarray(self._stepper.step(states.copy(), column))
+            states = _ask(self._stepper.step, states.copy(), column)
             if states.shape != shape or shape[:1] != inputs.shape[:1]:
                 raise NetworkError(
                     f"The stepper turned states of shape {shape} into {states.shape} for a batch "
@@ -80,10 +81,19 @@ class _StepByStep:
         return states
 
     def output(self, states: States) -> np.ndarray:
-        return _rows(self._stepper.output(states), len(states), self._signature)
+        return _rows(_ask(self._stepper.output, states), len(states), self._signature)
 
     def hidden(self, states: States) -> np.ndarray:
         return states.reshape(len(states), self._initial.size)
+
+
+def _ask(method: Callable[..., Any], *arguments: Any) -> np.ndarray:
+    try:
+        return np.asarray(method(*arguments))
+    except Exception as error:
+        raise NetworkError(
+            f"The stepper's `{method.__name__}` failed with {type(error).__name__}: {error}."
+        ) from error
 
 
 def _rows(result: Any, count: int, signature: Signature) -> np.ndarray:

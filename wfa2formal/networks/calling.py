@@ -93,10 +93,13 @@ def callers(module: nn.Module, signature: Signature, device: torch.device) -> li
     """The calls worth trying, likeliest first."""
     required: dict[str, Role] = {}
     states: dict[str, Role] = {}
+    optional: dict[str, Role] = {}
     for name, needed in _parameters(module)[1:]:
         role = role_of(name)
         if role == "state":
             states[name] = role
+        elif role is not None and not needed:
+            optional[name] = role
         if needed and role is None:
             raise NetworkError(
                 f"{type(module).__name__}.forward needs the argument {name!r}, which is not "
@@ -107,7 +110,9 @@ def callers(module: nn.Module, signature: Signature, device: torch.device) -> li
             required[name] = role
     floats = (tensor.dtype for tensor in module.parameters() if tensor.is_floating_point())
     common = module, signature, device, next(floats, torch.float32)
-    forms = [(required, False), (states, True)] if states else [(required, False)]
+    forms = [(required, False)]
+    forms += [(required | optional, False)] if optional else []
+    forms += [(states, True)] if states else []
     return [
         Caller(*common, arguments, one_hot, stepwise)
         for arguments, stepwise in forms

@@ -12,10 +12,10 @@ from wfa2formal.networks.signature import Signature
 from wfa2formal.networks.source import Recurrence, Source, States
 from wfa2formal.sequences import Sequences
 
-# Values per call. Larger batches fall out of the cache and run slower.
-_BATCH_VALUES = 1 << 17
-_CALL_VALUES = 1 << 20
-_BLACK_BOX_TOKENS = 1 << 13
+# Large enough to hide the cost of a call; larger batches only fall out of the cache.
+_BATCH_VALUES = 1 << 19  # rows times width
+_CALL_VALUES = 1 << 20  # rows times steps times width
+_LEAST_WIDTH = 128
 
 
 class Engine:
@@ -25,6 +25,7 @@ class Engine:
         self._source, self._signature = source, signature
         self._table = table  # the network's input for each alphabet id
         self._blank = blank  # (values,) stands for the output that an empty input lacks
+        self._width = max(_LEAST_WIDTH, len(blank), source.input_width)  # values for each token
 
     def call(self, inputs: np.ndarray) -> np.ndarray:
         """Raw outputs from a plain call on whole inputs of one length."""
@@ -52,8 +53,8 @@ class Stepped(Engine):
         assert source.recurrence is not None
         self._recurrence: Recurrence = source.recurrence
         self._origin = self._recurrence.initial(blank)
-        self._size = max(self._origin.size, 16)
-        self._rows = source.max_batch or max(_BATCH_VALUES // self._size, 256)
+        self._width = max(self._width, self._origin.size)
+        self.batch_size = source.max_batch or max(_BATCH_VALUES // self._width, 256)
         self._origin = self._feed(self._origin, signature.opening[None])
 
     def start(self, count: int) -> States:
@@ -67,7 +68,7 @@ class Stepped(Engine):
 
     def read(self, states: States) -> np.ndarray:
         raw, closing = self._raw(len(states)), self._signature.closing
-        for rows in _slices(len(states), self._rows):
+        for rows in _slices(len(states), self.batch_size):
             batch = states[rows]
             if len(closing):
                 batch = self._feed(batch, np.tile(closing, (len(batch), 1)))
@@ -103,7 +104,7 @@ class Stepped(Engine):
     def _batches(self, sequences: Sequences) -> Iterator[np.ndarray]:
         """Sequences of similar length, longest first."""
         order = np.argsort(-sequences.lengths, kind="stable")
-        return (order[rows] for rows in _slices(len(order), self._rows))
+        return (order[rows] for rows in _slices(len(order), self.batch_size))
 
     def _finish(
         self,
@@ -135,12 +136,12 @@ class Stepped(Engine):
                 yield positions + members[:alive] + 1, states
 
     def _feed(self, states: States, inputs: np.ndarray, steps: np.ndarray | None = None) -> States:
-        if 0 < len(states) <= self._rows and inputs.shape[1] == 1:
+        if 0 < len(states) <= self.batch_size and inputs.shape[1] == 1:
             return self._recurrence.feed(states, inputs, steps)
         result = np.empty(states.shape, self._origin.dtype)
-        for rows in _slices(len(states), self._rows):
+        for rows in _slices(len(states), self.batch_size):
             batch = states[rows]
-            for span in _slices(inputs.shape[1], max(_CALL_VALUES // self._size // len(batch), 1)):
+            for span in _slices(inputs.shape[1], max(_CALL_VALUES // self._width // len(batch), 1)):
                 seen = None if steps is None else steps[rows, span]
                 batch = self._recurrence.feed(batch, inputs[rows, span], seen)
             result[rows] = batch
@@ -189,7 +190,7 @@ class BlackBox(Engine):
         cuts = np.flatnonzero(np.diff(lengths[order], prepend=-1, append=-1))
         for begin, end in pairwise(cuts.tolist()):
             length = int(lengths[order[begin]])
-            size = self._source.max_batch or max(_BLACK_BOX_TOKENS // (length + 1), 16)
+            size = self._source.max_batch or max(_CALL_VALUES // self._width // (length + 1), 1)
             for rows in _slices(end - begin, size):
                 yield order[begin:end][rows], length
 

@@ -38,6 +38,7 @@ def module_source(
         obstacle = str(reason)
     except Exception as error:  # any module may defeat the hooks, and plain calls still work
         obstacle = f"its state could not be followed ({error.__cause__ or error})"
+    embeddings = _embeddings(module, len(signature.vocabulary))
     return Source(
         call=layout.last,
         fingerprint=_fingerprint(module),
@@ -45,7 +46,8 @@ def module_source(
         obstacle=obstacle,
         every_step="t" in layout.axes,
         activation=_activation(layout, signature),
-        embeddings=_embeddings(module, len(signature.vocabulary)),
+        embeddings=embeddings,
+        input_width=len(signature.vocabulary) if embeddings is None else embeddings.shape[1],
         max_batch=1 if layout.batch == "one" else None,
     )
 

@@ -22,10 +22,12 @@ from wfa2formal.networks.callables import function_source, stepper_source
 from wfa2formal.networks.cards import open_card
 from wfa2formal.networks.codebook import learn_codebook
 from wfa2formal.networks.engines import BlackBox, Stepped
+from wfa2formal.networks.names import Names
 from wfa2formal.networks.onnx_models import onnx_source
 from wfa2formal.networks.outputs import Outputs, blank_output, convert, infer_kind, shown
-from wfa2formal.networks.signature import Names, Options, Signature
+from wfa2formal.networks.signature import Options, Signature
 from wfa2formal.networks.source import Source, States, Stepper
+from wfa2formal.networks.trials import repeatable
 from wfa2formal.sequences import Sequences
 
 if TYPE_CHECKING:
@@ -66,7 +68,7 @@ class Network:
         self._blank = blank_output(raw, self._kind)
         self._connect(signature.input_ids, source.obstacle)
         short = selfcheck.short_probes(signature)
-        raw = self._plain.answers(short, every_prefix=True)
+        raw = repeatable(lambda: self._plain.answers(short, every_prefix=True))
         self._outputs(raw, short, every_prefix=True)
         self.calls = 0
         if isinstance(self._engine, Stepped):

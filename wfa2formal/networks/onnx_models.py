@@ -20,17 +20,18 @@ _NUMPY_NAMES = {"float": "float32", "double": "float64"}
 def onnx_source(
     path: FilePath, signature: Signature, *, device: str | None, output_key: Key | None
 ) -> Source:
-    with reading(path, "ONNX model"), Path(path).open("rb") as stream:
-        fingerprint = hashlib.file_digest(stream, "sha256").digest()
+    fingerprint = _digest(path)
+    if (outside := Path(f"{path}.data")).is_file():  # where exporters put large weights
+        fingerprint += _digest(outside)
     session = _session(path, device or "cpu")
     main, *others = session.get_inputs()
+    one_hot_width = len(signature.vocabulary) * (main.shape[2:] == [len(signature.vocabulary)])
     names = [output.name for output in session.get_outputs()]
     if isinstance(output_key, str) and output_key in names:
         output_key = names.index(output_key)
 
     def run(inputs: np.ndarray, order: Order) -> Results:
-        wants_one_hot = signature.vocabulary and main.shape[2:] == [len(signature.vocabulary)]
-        values = one_hot(inputs, len(signature.vocabulary)) if wants_one_hot else inputs
+        values = one_hot(inputs, one_hot_width) if one_hot_width else inputs
         feeds = {main.name: arranged(values, order).astype(_dtype(main), order="C")}
         feeds |= {port.name: _extra(port, inputs, order) for port in others}
         try:
@@ -53,7 +54,13 @@ def onnx_source(
         fingerprint=fingerprint,
         obstacle="it is an ONNX model",
         every_step="t" in layout.axes,
+        input_width=one_hot_width,
     )
+
+
+def _digest(path: FilePath) -> bytes:
+    with reading(path, "ONNX model"), Path(path).open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").digest()
 
 
 def _session(path: FilePath, device: str) -> Any:

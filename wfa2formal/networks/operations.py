@@ -130,6 +130,21 @@ class Steering(TorchFunctionMode):
         return result
 
 
+class StableSorting(TorchFunctionMode):
+    """Keeps the order of a batch that `forward` sorts by length, since all lengths are equal."""
+
+    NAMES = ("sort", "argsort")
+
+    def __torch_function__(
+        self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if func.__name__ in self.NAMES:
+            named = dict(zip(("dim", "descending"), args[1:], strict=False))
+            args, kwargs = args[:1], named | kwargs | {"stable": True}
+        return func(*args, **kwargs)
+
+
 def _computes(event: Event) -> bool:
     """False for a question such as `size`, and for idle dropout, which returns its input."""
     fresh = {id(value) for value in event.results if isinstance(value, Tensor)}

@@ -10,6 +10,7 @@ OutputKind = Literal["logits", "log-probabilities", "probabilities", "sigmoid"]
 Conversion = OutputKind | Literal["sigmoid-logits"]
 
 _SUM_TOLERANCE = 0.01  # wide enough for half precision
+_STEP_AT_ONE = 2.0**-24
 
 
 class Outputs(NamedTuple):
@@ -81,11 +82,13 @@ def shown(values: np.ndarray) -> str:
 def mismatch(left: np.ndarray, right: np.ndarray) -> float:
     """The largest difference between raw outputs, relative to their size."""
     left, right = left.astype(np.float64), right.astype(np.float64)
+    same = (left == right) | (np.isnan(left) & np.isnan(right))
     with np.errstate(all="ignore"):
         if min(left.min(), right.min()) >= 0 and max(left.max(), right.max()) <= 1:
-            # Saturated probabilities differ only in their tails.
-            left, right = np.log(left + 1e-30), np.log(right + 1e-30)
-            left, right = np.maximum(left, -60), np.maximum(right, -60)
+            # Saturated probabilities differ only in their tails, so compare logarithms. A tail
+            # computed as 1 - p has no digits below float32's step at 1.
+            coarse = (left % _STEP_AT_ONE == 0) & (right % _STEP_AT_ONE == 0)
+            same |= coarse & (np.abs(left - right) <= 4 * _STEP_AT_ONE)
+            left, right = np.log(left + 1e-25), np.log(right + 1e-25)
         gaps = np.abs(left - right) / (1 + np.abs(right))
-    same = (left == right) | (np.isnan(left) & np.isnan(right))
     return float(np.where(same, 0, np.nan_to_num(gaps, nan=np.inf)).max())

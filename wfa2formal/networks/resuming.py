@@ -14,7 +14,7 @@ from torch.nn.utils.rnn import PackedSequence
 
 from wfa2formal.networks.calling import as_array
 from wfa2formal.networks.layouts import Layout
-from wfa2formal.networks.operations import Loops, Recorder, Steering
+from wfa2formal.networks.operations import Loops, Recorder, StableSorting, Steering
 from wfa2formal.networks.signature import Signature
 from wfa2formal.networks.source import States
 
@@ -32,27 +32,42 @@ class _Layer:
 
     def __init__(self, layer: nn.RNNBase) -> None:
         self.given: list[Tensor] = []
-        self.final: list[Tensor] = []
-        self.own: Any = None  # the initial state that `forward` passed
-        self.calls = self.steps = 0
+        self.calls = 0
+        self._layer = layer
         layer.register_forward_pre_hook(self._before, with_kwargs=True)
         layer.register_forward_hook(self._after)
 
-    def _before(self, layer: nn.RNNBase, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        inputs = args[0] if args else kwargs["input"]
-        if self.given:
-            state, self.given = self.given, []
-            return (inputs, tuple(state) if len(state) > 1 else state[0]), {}
+    def _before(self, layer: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         self.calls += 1
-        self.own = args[1] if len(args) > 1 else kwargs.get("hx")
-        if isinstance(inputs, PackedSequence):
-            self.steps = len(inputs.batch_sizes)
-        else:
-            self.steps = inputs.shape[layer.batch_first and inputs.dim() == 3]
-        return None
+        self._arguments = dict(zip(("input", "hx"), args, strict=False)) | kwargs
+        if not self.given:
+            return None
+        state, self.given = self.given, []
+        return (self._arguments["input"], tuple(state) if len(state) > 1 else state[0]), {}
 
     def _after(self, layer: nn.Module, args: tuple[Any, ...], result: Any) -> None:
-        self.final = _parts(result[1])
+        self._result = result
+
+    @property
+    def initial(self) -> list[Tensor]:
+        """The state that `forward` passed in the latest call."""
+        own = self._arguments.get("hx")
+        return [*map(torch.zeros_like, self.final)] if own is None else _parts(own)
+
+    @property
+    def final(self) -> list[Tensor]:
+        return _parts(self._result[1])
+
+    @property
+    def unsorts(self) -> bool:
+        return getattr(self._arguments["input"], "sorted_indices", None) is not None
+
+    @property
+    def steps(self) -> int:
+        inputs = self._arguments["input"]
+        if isinstance(inputs, PackedSequence):
+            return len(inputs.batch_sizes)
+        return inputs.shape[self._layer.batch_first and inputs.dim() == 3]
 
 
 class _Slot:
@@ -62,21 +77,18 @@ class _Slot:
         if count > 1 and count not in example.shape:
             raise Unsteppable("a part of its state is shared by the whole batch")
         self._dtype, self._device = example.dtype, example.device
-        self._axis = example.shape.index(count) if count > 1 else None
-        self._shape = [size for axis, size in enumerate(example.shape) if axis != self._axis]
+        self._axis = example.shape.index(count) if count > 1 else 0
+        self._shape = (
+            (-1, *example.swapaxes(0, self._axis).shape[1:]) if count > 1 else example.shape
+        )
         self.size = example.numel() // count
 
     def rows(self, tensor: Tensor) -> np.ndarray:
-        values = as_array(tensor)
-        return (np.moveaxis(values, self._axis, 0) if self._axis else values).reshape(-1, self.size)
+        return as_array(tensor).swapaxes(0, self._axis).reshape(-1, self.size)
 
     def tensor(self, rows: np.ndarray) -> Tensor:
-        if self._axis is None:
-            values = rows.reshape(self._shape)
-        else:
-            values = rows.reshape(len(rows), *self._shape)
-            values = np.moveaxis(values, 0, self._axis) if self._axis else values
-        return torch.from_numpy(values.copy()).to(self._device, self._dtype)
+        values = rows.reshape(self._shape).swapaxes(0, self._axis).copy()
+        return torch.from_numpy(values).to(self._device, self._dtype)
 
 
 class Resumable:
@@ -95,13 +107,11 @@ class Resumable:
         self._layers = [layer for layer in layers if layer.calls == 1]
         loops = Loops(recorder.events, _PROBE_STEPS)
         self._steering = Steering(loops) if loops.carried else None
-        initial = [
-            tensor
-            for layer in self._layers
-            for tensor in (
-                map(torch.zeros_like, layer.final) if layer.own is None else _parts(layer.own)
-            )
-        ] + [carried.initial for carried in loops.carried]
+        # Packing sorts too, but a layer undoes that sort for its state.
+        sorts = any(event.name in StableSorting.NAMES for event in recorder.events)
+        self._sorts = sorts and not any(layer.unsorts for layer in self._layers)
+        initial = [tensor for layer in self._layers for tensor in layer.initial]
+        initial += [carried.initial for carried in loops.carried]
         if not initial:
             raise Unsteppable("no recurrent state was found in it")
         self._slots = [_Slot(tensor, count) for tensor in initial]
@@ -124,7 +134,10 @@ class Resumable:
         try:
             for layer in self._layers:
                 layer.given = [next(tensors) for _ in layer.final]
-            with self._steering.starting_from(list(tensors)) if self._steering else nullcontext():
+            with (
+                StableSorting() if self._sorts else nullcontext(),
+                self._steering.starting_from(list(tensors)) if self._steering else nullcontext(),
+            ):
                 raw = self._layout.steps(inputs)
         finally:
             for layer in self._layers:

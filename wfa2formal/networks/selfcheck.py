@@ -11,17 +11,18 @@ from wfa2formal.sequences import Sequences
 
 _SHORT_ROUNDING = 1e-4  # a few steps leave rounding no time to grow
 _COVERED_TOKENS = 1024
+_PROBED_VALUES = 1 << 20
 _LONG = (20, 45, 100, 260)
 _SAMPLE_INPUTS = 6
 
 
 def short_probes(signature: Signature) -> Sequences:
     """Inputs of up to 7 tokens. They use the first and last ids, where special tokens live."""
-    lengths = np.arange(max(min(len(signature.input_ids), _COVERED_TOKENS) // 2, 48)) % 8
-    probes = _probes(signature, lengths)
+    size = len(signature.input_ids)
+    count = max(min(size, _COVERED_TOKENS, _PROBED_VALUES // len(signature.labels)) // 2, 24)
+    probes = _probes(signature, np.arange(count) % 8)
     if signature.vocabulary:
-        size, half = len(signature.input_ids), _COVERED_TOKENS // 2
-        covered = np.unique(np.arange(-half, half) % size)
+        covered = np.unique(np.arange(-count, count) % size)
         places = np.random.default_rng(0).permutation(len(probes.tokens))[: len(covered)]
         probes.tokens[places] = covered
     return probes
@@ -38,6 +39,8 @@ def probe_obstacle(
                 "its output depends on more than its recurrent state, as with pooling, attention "
                 "or positions"
             )
+        if _differs(stepped, plain, _probes(signature, np.full(stepped.batch_size, 2))):
+            return "in large batches, stepping it differs from calling it"
         if _differs(stepped, plain, _probes(signature, np.array(_LONG))):
             return "on long inputs, stepping it differs from calling it"
     except (NetworkError, ValueError) as error:
@@ -54,13 +57,18 @@ def sample_obstacle(stepped: Stepped, plain: BlackBox, sample: Sequences) -> str
 
 
 def _differs(stepped: Stepped, plain: BlackBox, sequences: Sequences) -> bool:
-    """Stops one token before the end too, where a forgetful network still shows a lost state."""
+    """Resumes just before the end, where even a forgetful network shows a lost state.
+
+    The batch is shuffled there, which shows whether each state stays with its input.
+    """
     count, heads = len(sequences), np.maximum(sequences.lengths - 1, 0)
     last = (sequences.offsets[1:] - 1)[sequences.lengths > 0]
     vectors = None if sequences.vectors is None else sequences.vectors[last]
     tails = Sequences.from_lengths(sequences.tokens[last], sequences.lengths - heads, vectors)
-    states = stepped.run(tails, stepped.run(sequences.select(np.arange(count), heads), None))
-    return mismatch(stepped.read(states), plain.answers(sequences, every_prefix=False)) > ROUNDING
+    order = np.random.default_rng(0).permutation(count)
+    states = stepped.run(sequences.select(np.arange(count), heads), None)
+    raw = stepped.read(stepped.run(tails.select(order), states[order]))
+    return mismatch(raw, plain.answers(sequences, every_prefix=False)[order]) > ROUNDING
 
 
 def _probes(signature: Signature, lengths: np.ndarray) -> Sequences:

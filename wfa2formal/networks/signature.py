@@ -1,7 +1,6 @@
 """What a network reads and answers: its vocabulary, markers, labels and task."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self, TypedDict, get_args
@@ -12,9 +11,9 @@ import numpy as np
 from wfa2formal.alphabet import Alphabet, Task, Tokenizer
 from wfa2formal.errors import NetworkError, suggestion
 from wfa2formal.files import FilePath, read_text
+from wfa2formal.networks.names import Names, ordered_names
 from wfa2formal.networks.outputs import OutputKind, shown
 
-Names = Iterable[str] | Mapping[str, int] | Mapping[int, str]
 MAX_CODEBOOK = 4096
 _TOKEN_KEYS = ("unknown", "padding", "start", "end")
 
@@ -114,19 +113,24 @@ class Signature:
 
     @cached_property
     def predicts_tokens(self) -> bool:
-        """Whether it is a language model: by its task or, failing that, by its labels."""
+        """Whether it is a language model by its task or, failing that, by a label for stopping."""
         if self.task is not None:
             return self.task == "language-model"
-        tokens = set(self.vocabulary) - {*self.markers}
-        return bool(tokens) and tokens <= set(self.labels)
+        return self.end in self.labels and self._labels_are_tokens
+
+    @property
+    def _labels_are_tokens(self) -> bool:
+        return bool(self.vocabulary) and {*self.vocabulary} <= {*self.labels, *self.markers}
 
     def inferred_task(self, every_step: bool) -> Task:
-        """A network that answers at every step is a tagger, unless it has an end token to read."""
+        """The declared task, or the likeliest for the labels, markers and shape of the output."""
         if self.task is not None:
             return self.task
         if self.predicts_tokens:
             return "language-model"
-        return "tagger" if every_step and self.end is None else "classifier"
+        if not every_step or self.end is not None:
+            return "classifier"
+        return "language-model" if self._labels_are_tokens else "tagger"
 
     def alphabet(self) -> Alphabet:
         """The input tokens; none yet for a network that reads vectors."""
@@ -200,35 +204,3 @@ def _spelling(token: str, names: tuple[str, ...]) -> str:
     """The token in the Unicode normal form that `names` use."""
     forms = token, normalize("NFC", token), normalize("NFD", token)
     return next((form for form in forms if form in names), token)
-
-
-def ordered_names(names: Names, what: str) -> tuple[str, ...]:
-    """Names in the order of their ids, from a list or from a mapping of names to ids."""
-    if isinstance(names, str | set | frozenset) or not isinstance(names, Iterable):
-        raise NetworkError(
-            f"The {what} must be a list of names in id order, not {repr(names)[:80]}."
-        )
-    if isinstance(names, Mapping):
-        pairs: list[tuple[Any, Any]]
-        if all(isinstance(name, str) and str(key).isdecimal() for key, name in names.items()):
-            pairs = [(int(key), name) for key, name in names.items()]
-        else:
-            pairs = [(number, name) for name, number in names.items()]
-        ids = [number for number, _ in pairs]
-        if not all(isinstance(number, int | np.integer) for number in ids):
-            raise NetworkError(f"The {what} must be a list of names, or map names to their ids.")
-        if missing := set(range(len(ids))) - set(ids):
-            raise NetworkError(
-                f"No name in the {what} has the id {min(missing)}. Ids must run from 0 without "
-                "gaps; if that id is for padding, add a name for it and give it as `padding`."
-            )
-        names = [name for _, name in sorted(pairs)]
-    ordered = tuple(map(str, names))
-    if len(set(ordered)) < len(ordered):
-        name = Counter(ordered).most_common(1)[0][0]
-        first = ordered.index(name)
-        raise NetworkError(
-            f"{name!r} stands twice in the {what}, with the ids {first} and "
-            f"{ordered.index(name, first + 1)}. Give each id a name of its own."
-        )
-    return ordered

@@ -57,4 +57,5 @@ class Source:
     every_step: bool = False  # whether the network gives an output for each step
     activation: str | None = None  # what its last operation says about its outputs
     embeddings: np.ndarray | None = None  # (vocabulary, width)
+    input_width: int = 0  # how many values a token may become inside
     max_batch: int | None = None

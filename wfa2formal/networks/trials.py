@@ -17,23 +17,29 @@ class Erratic(NetworkError):
 
 
 def batch_effect(call: Call, inputs: np.ndarray) -> float:
-    """How far outputs in a batch are from those alone. Refuses a network that is not repeatable."""
-    first, second = call(inputs).copy(), call(inputs).copy()
+    """How far the outputs in a batch are from those of each input alone."""
+    together = repeatable(lambda: call(inputs))
+    return mismatch(together, np.concatenate([call(row[None]).copy() for row in inputs]))
+
+
+def repeatable(ask: Callable[[], np.ndarray]) -> np.ndarray:
+    """Raw outputs, provided that asking again gives the same."""
+    first, second = ask().copy(), ask()
     if mismatch(first, second) > 1e-6:
-        row = np.abs(first - second).sum(axis=1).argmax()
+        gaps = np.nan_to_num(np.abs(first - second)).max(axis=1)
         raise Erratic(
-            f"The network gives different outputs for the same input: {shown(first[row])}, then "
-            f"{shown(second[row])}. Likely causes are dropout that stays on in eval mode "
+            f"The network gives different outputs for the same input: {shown(first[gaps.argmax()])}"
+            f" changed by {gaps.max():.2g}. Likely causes are dropout that stays on in eval mode "
             "(`F.dropout` without `training=self.training`), a random initial state, or a state "
             "kept from one call to the next."
         )
-    return mismatch(first, np.concatenate([call(row[None]).copy() for row in inputs]))
+    return first
 
 
 def refuse_batch_effect(effect: float) -> None:
     if effect > ROUNDING:
         raise Erratic(
             "The network's output for an input depends on the other inputs in its batch. Look for "
-            "a softmax, mean or `view` along the wrong axis, a wrong `batch_first`, or 16-bit "
-            "arithmetic, which `module.float()` ends."
+            "a softmax, mean or `view` along the wrong axis, a wrong `batch_first`, or "
+            "quantised or 16-bit arithmetic."
         )

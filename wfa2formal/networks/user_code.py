@@ -62,6 +62,6 @@ def running(what: str, folder: Path, advice: str) -> Iterator[None]:
         # Another card may have neighbours of the same names.
         for name in sys.modules.keys() - known:
             home = folder / name.partition(".")[0]
-            file = Path(vars(sys.modules[name]).get("__file__") or "")
+            file = Path(getattr(sys.modules[name], "__dict__", {}).get("__file__") or "")
             if file == home.with_suffix(".py") or file.is_relative_to(home):
                 del sys.modules[name]

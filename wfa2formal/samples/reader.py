@@ -4,13 +4,15 @@ import gzip
 import io
 import shutil
 import sys
+import weakref
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import chain, islice
+from operator import itemgetter
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import mkdtemp
 from typing import Any
 
 from wfa2formal.errors import FileError, LimitError, SampleError
@@ -49,11 +51,11 @@ class SampleFile:
                         self._keep(stream)
 
     def __iter__(self) -> Iterator[Any]:
-        number = None
-        for number, row in self._rows():  # noqa: B007
-            yield row
-        if number is None:
+        rows = map(itemgetter(1), self._rows())
+        first = list(islice(rows, 1))
+        if not first:
             raise SampleError(f"The sample {self.origin} is empty. It needs at least one sequence.")
+        return chain(first, rows)
 
     def place(self, index: int) -> str:
         """Where the sequence with that index stands, for a message."""
@@ -62,8 +64,8 @@ class SampleFile:
 
     def _keep(self, pipe: Any) -> None:
         """Copy what can be read only once to a file that lives as long as this sample."""
-        self._folder = TemporaryDirectory(prefix="wfa2formal-")
-        self._path = Path(self._folder.name, "sample")
+        self._path = Path(mkdtemp(prefix="wfa2formal-"), "sample")
+        weakref.finalize(self, shutil.rmtree, self._path.parent, ignore_errors=True)
         with self._path.open("wb") as copy:
             shutil.copyfileobj(pipe, copy)
 

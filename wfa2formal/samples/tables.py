@@ -41,7 +41,8 @@ def rows(lines: Callable[[], Iterator[Line]], column: str | None) -> Iterator[Ro
     for number, cells in _records(lines(), header):
         if not "".join(cells).strip() or cells == header.cells:
             continue
-        if len(cells) <= position or "".join(cells[width:]).strip():
+        # A lone cell may be a footer, or the rest of a text whose line break was not quoted.
+        if len(cells) <= position or len(cells) == 1 < width or "".join(cells[width:]).strip():
             raise SampleError(
                 f"line {number}: the row has {len(cells)} cells, and the header has {width}. Put "
                 f"text that holds {header.separator!r} in double quotes, and remove any notes."
