@@ -131,7 +131,7 @@ def _reading(automaton: Automaton, text: str | Sequence[str]) -> Reading:
             "explained. Give a shorter one."
         )
     probabilities, steps = _probabilities(automaton), []
-    weights = (sparse.toarray()[0] for _, sparse in distributions(automaton, sequence))
+    weights = (row for _, batch in distributions(automaton, sequence) for row in batch.toarray())
     before = next(weights)
     for token, after in zip(sequence.tokens, weights, strict=True):
         token_class = automaton.token_class[token]
