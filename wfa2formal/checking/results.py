@@ -8,6 +8,7 @@ from typing import Literal
 
 from wfa2formal.automata import Automaton
 from wfa2formal.errors import suggestion
+from wfa2formal.files import FilePath
 from wfa2formal.query import Query
 
 Verdict = Literal["holds", "violated", "unknown"]
@@ -82,3 +83,22 @@ class Results:
         """The exit status: 1 if something is violated, else 3 if something is unknown, else 0."""
         verdicts = {result.verdict for result in self}
         return 1 if "violated" in verdicts else 3 if "unknown" in verdicts else 0
+
+    def write(self, path: FilePath) -> None:
+        """Write a report. The ending gives the format: .html, .md, .json or .xml (JUnit).
+
+        >>> check(automaton, "probe: possible(finally open)").write("report.html")  # doctest: +SKIP
+        """
+        from wfa2formal import report
+
+        report.write(self, path)
+
+    def __str__(self) -> str:
+        from wfa2formal import report
+
+        return report.as_text(self)
+
+    def _repr_html_(self) -> str:
+        from wfa2formal import report
+
+        return report.notebook_html(self)

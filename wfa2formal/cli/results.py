@@ -1,0 +1,76 @@
+"""The output of `check` and `verify`: call `prepare` before the work and `present` after it."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NoReturn
+
+import typer
+
+from wfa2formal import report
+from wfa2formal.checking import Results
+from wfa2formal.files import require_writable
+from wfa2formal.report import record
+
+_COLOURS = {"holds": "blue", "violated": "red", "unknown": "yellow"}
+_OUTPUT_OPTIONS = ("--json", "--report", "--save")
+
+
+@dataclass(frozen=True)
+class Output:
+    as_json: bool
+    reports: Sequence[Path]
+    invocation: report.Invocation | None
+
+
+def prepare(
+    context: typer.Context,
+    *,
+    as_json: bool,
+    reports: Sequence[Path] | None,
+    inputs: Iterable[Path | None],
+) -> Output:
+    """Refuse a report that could not be written, and hash the input files as they are now."""
+    named = [path for path in inputs if path is not None]
+    for path in reports or ():
+        report.format_of(path)
+        require_writable(path, inputs=named)
+    invocation = report.Invocation.of(_command(context), named) if as_json or reports else None
+    return Output(as_json, reports or (), invocation)
+
+
+def present(results: Results, output: Output) -> NoReturn:
+    """Print the results, write each report, and exit with the results' status."""
+    # A closed pipe must not cost the reports, nor a full disk the printed results.
+    try:
+        if output.as_json:
+            typer.echo(record.render(results, output.invocation), nl=False)
+            for warning in results.automaton.provenance.warnings:
+                typer.echo(f"Warning: {warning}", err=True)
+        else:
+            typer.echo(report.as_text(results, paint=_painted))
+    finally:
+        for path in output.reports:
+            report.write(results, path, invocation=output.invocation)
+    raise typer.Exit(results.status)
+
+
+def _painted(verdict: str) -> str:
+    colour = None if os.environ.get("NO_COLOR") else _COLOURS.get(verdict.strip())
+    return typer.style(verdict, fg=colour, bold=True) if colour else verdict
+
+
+def _command(context: typer.Context) -> str:
+    """The command line without its outputs, so that running it again overwrites nothing."""
+    words = context.command_path.split()
+    for parameter in context.command.params:
+        value, flag = context.params[str(parameter.name)], parameter.opts[0]
+        if not flag.startswith("-"):
+            words.append(str(value))
+        elif value not in (None, parameter.default) and flag not in _OUTPUT_OPTIONS:
+            words += [flag] if value is True else [flag, str(value)]
+    return shlex.join(words)

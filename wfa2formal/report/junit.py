@@ -1,0 +1,67 @@
+"""JUnit XML, with a test case for each query. A case passes only if it leaves the status at 0."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from wfa2formal.checking import Result, Results
+from wfa2formal.query import describe
+from wfa2formal.report import wording
+from wfa2formal.report.recipe import Invocation, recipe
+from wfa2formal.report.spelling import phrase, visible, visible_lines
+
+
+def render(results: Results, invocation: Invocation | None) -> str:
+    automaton, how = results.automaton, recipe(results, invocation)
+    name = "wfa2formal.verify" if wording.verified(results) else "wfa2formal.check"
+    root = Element("testsuites", name="wfa2formal")
+    suite = SubElement(root, "testsuite", name=name)
+    properties = SubElement(suite, "properties")
+    hashes = {f"sha256:{what}": digest for what, digest in (how.digests | how.files).items()}
+    for key, value in {"command": how.command, "seed": how.seed, **how.versions, **hashes}.items():
+        if value is not None:
+            SubElement(properties, "property", name=visible(key), value=visible(str(value)))
+    for result in results:
+        _fill(SubElement(suite, "testcase", classname=name), result, results)
+    SubElement(suite, "system-out").text = _text(
+        [wording.basis(results), wording.fidelity(automaton), *wording.caveats(results)]
+    )
+    SubElement(suite, "system-err").text = _text(automaton.provenance.warnings)
+    for element in root, suite:
+        element.set("tests", str(len(results)))
+        element.set("failures", str(len(suite.findall("testcase/failure"))))
+        element.set("errors", str(len(suite.findall("testcase/error"))))
+    indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def _fill(case: Element, result: Result, results: Results) -> None:
+    facts = []
+    if result.witness is not None:
+        facts.append(f"{wording.witness_role(result)}: {phrase(result.witness)}")
+    if result.network is not None and not wording.seeks_input(result):
+        facts.append(f"network: {wording.network_value(result)}")
+    if result.value is not None:
+        facts.append(f"automaton: {wording.figure(result, result.value, 6)}")
+    outcome = f"{result.verdict or 'number'} ({result.evidence})"
+    if wording.lacks_proof(result, results):
+        outcome += ", but proof was required"
+    lines = [describe(result.query), outcome, *facts, wording.evidence(result, results.automaton)]
+    lines += wording.notes(result, results.automaton)
+    text = f"{visible_lines(result.query.text)}\n{_text(lines)}"
+
+    case.set("name", visible(result.name))
+    message = visible("; ".join([outcome, *facts]))
+    if result.verdict == "violated":
+        SubElement(case, "failure", type="violated", message=message).text = text
+    elif result.verdict == "unknown" or wording.lacks_proof(result, results):
+        kind = "unknown" if result.verdict == "unknown" else "unproved"
+        SubElement(case, "error", type=kind, message=message).text = text
+    else:
+        SubElement(case, "system-out").text = text
+
+
+def _text(lines: Iterable[str]) -> str:
+    """XML 1.0 cannot hold control characters, even as references."""
+    return "\n".join(map(visible, lines))

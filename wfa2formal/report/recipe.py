@@ -1,0 +1,76 @@
+"""What it takes to repeat a run: the command or call, the seed, versions and hashes."""
+
+from __future__ import annotations
+
+import hashlib
+import platform
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from wfa2formal import __version__
+from wfa2formal.checking import Results
+from wfa2formal.files import reading
+from wfa2formal.report.wording import verified
+
+_CHECK_PACKAGES = ("stormpy", "numpy", "scipy")
+_VERIFY_PACKAGES = (*_CHECK_PACKAGES, "scikit-learn", "torch")
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """A command line, and the SHA-256 of each file that it names."""
+
+    command: str
+    files: Mapping[str, str]
+
+    @classmethod
+    def of(cls, command: str, paths: Iterable[Path]) -> Invocation:
+        files = {}
+        for path in paths:
+            with reading(path, "file"):
+                if path.is_file():  # a pipe can be read only once
+                    with path.open("rb") as stream:
+                        files[str(path)] = hashlib.file_digest(stream, "sha256").hexdigest()
+        return cls(command, files)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    command: str  # for the shell, or for Python
+    seed: int | None  # of `verify`, or else of the automaton's extraction
+    versions: dict[str, str]
+    files: dict[str, str]  # SHA-256 by path
+    digests: dict[str, str]  # SHA-256 of the network, the sample and the queries, as they were read
+    queries: str
+
+
+def recipe(results: Results, invocation: Invocation | None) -> Recipe:
+    made = results.automaton.provenance
+    seed, network, sample = made.seed, made.network_digest, made.sample_digest
+    call = "w2f.check(automaton, queries)"
+    if verified(results):
+        seed, network, sample = results.seed, results.network_digest, results.sample_digest
+        keywords = (f"{key}={it!r}" for key, it in {**results.settings, "seed": seed}.items())
+        call = f"w2f.verify(network, sample, queries, {', '.join(keywords)})"
+    queries = hashlib.sha256(results.text.encode(errors="surrogatepass")).hexdigest()
+    digests = {"network": network, "sample": sample, "queries": queries}
+    return Recipe(
+        command=invocation.command if invocation else call,
+        seed=seed,
+        versions=_versions(_VERIFY_PACKAGES if verified(results) else _CHECK_PACKAGES),
+        files=dict(invocation.files) if invocation else {},
+        digests={what: digest for what, digest in digests.items() if digest},
+        queries=results.text,
+    )
+
+
+def _versions(packages: Iterable[str]) -> dict[str, str]:
+    from importlib import metadata
+
+    found = {"wfa2formal": __version__, "python": platform.python_version()}
+    for package in packages:
+        with suppress(metadata.PackageNotFoundError):  # as with a stormpy built from source
+            found[package] = metadata.version(package)
+    return found

@@ -1,0 +1,204 @@
+"""What results mean, in the plain words that every format shares.
+
+The strings can hold users' text, so each format must still escape them.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from typing import TYPE_CHECKING, TypeGuard
+
+from wfa2formal.automata import HELD_OUT, Automaton
+from wfa2formal.checking import Result, Results
+from wfa2formal.report.spelling import counted, number, percent
+
+if TYPE_CHECKING:
+    from wfa2formal.verification.results import VerifiedResult, VerifiedResults
+
+KINDS = {"wfa": "weighted automaton", "moore": "Moore machine"}
+
+
+# `isinstance` would import the verification package, and the networks with it, into `check`.
+def verified(results: Results) -> TypeGuard[VerifiedResults]:
+    return hasattr(results, "refinements")
+
+
+def tried(result: Result) -> TypeGuard[VerifiedResult]:
+    return hasattr(result, "attempts")
+
+
+def confidence() -> str:
+    from wfa2formal.verification.results import CONFIDENCE
+
+    return f"{CONFIDENCE:.0%}"
+
+
+def seeks_input(result: Result) -> bool:
+    """Whether the answer is an input, or that there is none, and not a number."""
+    return result.query.question in ("possible", "certain")
+
+
+def lacks_proof(result: Result, results: Results) -> bool:
+    """Whether proof was required of a verdict that is only tested."""
+    required = verified(results) and results.require_proved
+    return required and result.verdict is not None and result.evidence == "tested"
+
+
+def headline(results: Results) -> str:
+    verdicts = Counter(result.verdict for result in results if result.verdict)
+    claims, scope = verdicts.total(), "" if verified(results) else " on the automaton"
+
+    def some(count: int, state: str) -> str:
+        subject = "The claim" if claims == 1 else f"{count:,} of {claims:,} claims"
+        return f"{subject} {'is' if count == 1 else 'are'} {state}"
+
+    if not claims:
+        return f"{counted(len(results), 'number')} measured{scope}"
+    for verdict in "violated", "unknown":
+        if count := sum(result.verdict == verdict for result in results):
+            return some(count, verdict) + scope
+    tested = sum(result.evidence == "tested" for result in results if result.verdict)
+    if any(lacks_proof(result, results) for result in results):
+        return some(tested, "only tested, and proof was required")
+    held = {1: "The claim holds", 2: "Both claims hold"}.get(claims, f"All {claims:,} claims hold")
+    if tested:
+        return f"{held} in tests" if tested == claims else f"{held}, {tested:,} only in tests"
+    return held + scope
+
+
+def basis(results: Results) -> str:
+    """Where the answers come from, for a reader who does not know the method."""
+    automaton = results.automaton
+    model = f"a {KINDS[automaton.kind]} of {counted(automaton.states, 'state')}"
+    if verified(results):
+        return (
+            f"A trained network was approximated by {model}. The model checker Storm answered "
+            "each query on that automaton, and the answers were then tried on the network itself."
+        )
+    return (
+        f"The model checker Storm answered these queries on {model}. No network was run, so the "
+        "answers are about the automaton, and the network that it imitates may differ."
+    )
+
+
+def fidelity(automaton: Automaton) -> str:
+    found = automaton.provenance.fidelity.get(HELD_OUT)
+    if found is None:
+        return "The automaton's fidelity to a network was not measured on held-out inputs."
+    return (
+        f"The automaton matched the network on {percent(found.consistency_rate)} of held-out "
+        f"predictions; a constant guess matches {percent(found.constant_rate)}."
+    )
+
+
+def caveats(results: Results) -> list[str]:
+    """What bears on every answer, apart from the automaton's warnings."""
+    found = list(results.notes) if verified(results) else []
+    return found + automaton_caveats(results.automaton)
+
+
+def automaton_caveats(automaton: Automaton) -> list[str]:
+    if automaton.alphabet.codebook is None:
+        return []
+    return [
+        f"The network reads vectors. Results range over inputs made of the "
+        f"{len(automaton.alphabet):,} vectors of a codebook, and say nothing of other vectors. "
+        "The held-out fidelity is on raw inputs."
+    ]
+
+
+def notes(result: Result, automaton: Automaton) -> list[str]:
+    found = list(result.notes)
+    # On other automata the checker has noted that the number is only a bound.
+    if automaton.deterministic and not (result.query.averages or seeks_input(result)):
+        found.append(
+            "The chooser of tokens sees the automaton's state. This automaton is deterministic, "
+            "so a fixed input does as well."
+        )
+    return found
+
+
+def figure(result: Result, value: float, digits: int = 4) -> str:
+    """One of a result's numbers, never rounded onto its threshold."""
+    bound = result.query.bound
+    return number(value, digits=digits, apart_from=[float(bound.threshold)] if bound else [])
+
+
+def network_value(result: Result) -> str:
+    """The network's number with its interval, or nothing."""
+    if (found := result.network) is None:
+        return ""
+    if found.low == found.high:
+        return figure(result, found.estimate)
+    return f"{figure(result, found.estimate)} ({interval(result)})"
+
+
+def interval(result: Result) -> str:
+    assert result.network is not None
+    low, high = (figure(result, end, 3) for end in (result.network.low, result.network.high))
+    return f"at least {low}" if math.isinf(result.network.high) else f"{low} to {high}"
+
+
+def quantity(result: Result) -> str:
+    """What Storm's number is."""
+    if result.query.averages:
+        return "probability" if result.query.question == "probability" else "mean number of tokens"
+    return "lowest probability" if result.query.minimises else "highest probability"
+
+
+def witness_role(result: Result) -> str:
+    if not seeks_input(result):
+        return "best input found"
+    return "counterexample" if result.query.minimises else "witness"
+
+
+def evidence_briefly(result: Result) -> str:
+    """A phrase that follows the name of the level of evidence."""
+    runs = result.network.samples if result.network else 0
+    match result.evidence:
+        case "proved" if seeks_input(result) and result.witness is not None:
+            return f"the network confirms the {witness_role(result)}"
+        case "proved":
+            return f"the network ran every input ({runs:,})" if runs else "settled on the network"
+        case "tested" if seeks_input(result):
+            return f"no {witness_role(result)} found; one may still exist"
+        case "tested":
+            return f"the network ran {counted(runs, 'sampled input')}"
+        case "disputed":
+            return "the automaton and the network disagree"
+        case "inconclusive":
+            return "the evidence does not settle it"
+    return "not confirmed on the network"
+
+
+def evidence(result: Result, automaton: Automaton) -> str:
+    """What the answer rests on, in full sentences."""
+    if result.evidence == "automaton" or not tried(result):
+        return f"This answer is about the automaton, not the network. {fidelity(automaton)}"
+    role = witness_role(result)
+    if result.evidence == "proved" and seeks_input(result) and result.witness is not None:
+        return f"The network itself was run on the {role}, and confirms it."
+    opening = {
+        "disputed": "The automaton and the network disagree on this number.",
+        "inconclusive": "The evidence does not settle this query.",
+    }.get(result.evidence)
+    return " ".join(filter(None, [opening, _runs(result)])) or "This was settled on the network."
+
+
+def _runs(result: VerifiedResult) -> str:
+    found, role = result.network, witness_role(result)
+    if found is None:
+        return ""
+    if result.exhaustive:
+        return f"The network was run on every input of the set ({found.samples:,}): it is exact."
+    runs = f"The network was run on {found.samples:,} {result.distribution or 'inputs'}."
+    if result.rate_bound is not None:
+        return (
+            f"{runs} None was a {role}. With {confidence()} confidence, at most "
+            f"{number(100 * result.rate_bound, digits=2)}% of such inputs are. "
+            f"A {role} may still exist."
+        )
+    if seeks_input(result):
+        return runs
+    return f"{runs} With {confidence()} confidence, its value on such inputs is {interval(result)}."
