@@ -10,11 +10,12 @@ from collections import Counter
 from typing import TYPE_CHECKING, TypeGuard
 
 from wfa2formal.automata import HELD_OUT, Automaton
-from wfa2formal.checking import Result, Results
+from wfa2formal.checking import ModelSize, Result, Results
+from wfa2formal.query import Pattern, describe_inputs
 from wfa2formal.report.spelling import counted, number, percent
 
 if TYPE_CHECKING:
-    from wfa2formal.verification.results import VerifiedResult, VerifiedResults
+    from wfa2formal.verification.results import Attempt, VerifiedResult, VerifiedResults
 
 KINDS = {"wfa": "weighted automaton", "moore": "Moore machine"}
 
@@ -106,6 +107,58 @@ def automaton_caveats(automaton: Automaton) -> list[str]:
         f"{len(automaton.alphabet):,} vectors of a codebook, and say nothing of other vectors. "
         "The held-out fidelity is on raw inputs."
     ]
+
+
+def size(automaton: Automaton) -> str:
+    return (
+        f"It is a {KINDS[automaton.kind]} for a {automaton.task.replace('-', ' ')}, with "
+        f"{counted(automaton.states, 'state')}, {counted(len(automaton.alphabet), 'token')} and "
+        f"{counted(len(automaton.labels), 'label')}."
+    )
+
+
+def making(results: Results) -> list[str]:
+    """How the automaton came about."""
+    record = results.automaton.provenance
+    found = [*record.notes]
+    if record.stopped:
+        found.insert(0, f"Why it has no more states: {record.stopped.rstrip('.')}.")
+    if record.sample_sequences:
+        found.insert(0, f"The sample has {counted(record.sample_sequences, 'input')}.")
+    if verified(results):
+        found += [results.network_description, f"Its output was read {results.calls:,} times."]
+    return list(dict.fromkeys(found))
+
+
+def refinement(results: VerifiedResults) -> str:
+    if not results.refinements:
+        return "The automaton was not refined."
+    return (
+        "Where the network contradicted the automaton, a new one was extracted with those inputs "
+        "added. The figures in this report are for the last one that was kept."
+    )
+
+
+def inputs(result: Result) -> str:
+    """What a query ranges over, and how the inputs are weighted."""
+    query = result.query
+    if query.inputs == "observed":
+        return "Inputs like the sample's, with tokens and lengths as frequent as they are there."
+    if not isinstance(query.inputs, Pattern):
+        return "Texts that the model writes itself, by drawing each token from its own scores."
+    named = describe_inputs(query)
+    equal = query.averages and query.inputs.count != 1
+    return f"{named[0].upper()}{named[1:]}{', all equally likely' * equal}."
+
+
+def model(size: ModelSize) -> str:
+    kind = "a Markov chain" if size.kind == "dtmc" else "a Markov decision process"
+    return f"{kind} of {counted(size.states, 'state')}"
+
+
+def attempt(result: Result, made: Attempt) -> str:
+    outcome = f", which gave the {witness_role(result)}" if made.found else ""
+    return f"{made.method[:1].upper()}{made.method[1:]} ({made.inputs:,}){outcome}."
 
 
 def notes(result: Result, automaton: Automaton) -> list[str]:

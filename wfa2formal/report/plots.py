@@ -1,0 +1,69 @@
+"""The axes of the small plots, which the templates draw.
+
+Places are percentages, so that a plot stretches to the page while its text keeps its size.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from wfa2formal.checking import Result
+from wfa2formal.report.wording import seeks_input
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A scale from 0 to a round number."""
+
+    ticks: tuple[float, ...]
+
+    @classmethod
+    def covering(cls, values: Iterable[float], *, whole: bool = False) -> Axis:
+        """At most five steps of 1, 2 or 5 times a power of ten, from 0 to past the values."""
+        top = max((value for value in values if 1e-300 < value < math.inf), default=1)
+        unit = 10.0 ** math.floor(math.log10(top / 5))
+        step = next(unit * factor for factor in (1, 2, 5, 10) if top / (unit * factor) < 5 + 1e-9)
+        step = max(step, 1) if whole else step
+        return cls(tuple(step * count for count in range(math.ceil(top / step - 1e-9) + 1)))
+
+    def place(self, value: float) -> float:
+        return round(100 * min(value / self.ticks[-1], 1), 2)
+
+
+def comparison(result: Result) -> Axis | None:
+    """The axis for Storm's value, the network's interval and the threshold, if two are known."""
+    if seeks_input(result) or result.value == math.inf:
+        return None
+    values = [result.value, threshold(result), result.network and result.network.estimate]
+    known = [value for value in values if value is not None]
+    if len(known) < 2:
+        return None
+    return Axis.covering([*known, result.network.high if result.network else 0])
+
+
+def threshold(result: Result) -> float | None:
+    return result.query.bound and float(result.query.bound.threshold)
+
+
+@dataclass(frozen=True)
+class Curve:
+    across: Axis
+    up: Axis
+    points: str  # for a polyline in a box of 100 by 100
+    asked: int | None  # the query's own bound, if it is in view
+
+
+def curve(result: Result) -> Curve | None:
+    """The probability of reaching the query's condition, against the step bound."""
+    values = result.curve
+    if not values or len(values) < 2 or not any(values):
+        return None
+    within = getattr(result.query.formula, "within", None)
+    asked = within if within and within <= len(values) else None
+    measured = asked and result.network and result.query.averages and result.network.high
+    across = Axis.covering([len(values)], whole=True)
+    up = Axis.covering([*values, measured or 0])
+    points = (f"{across.place(k)},{100 - up.place(p):.2f}" for k, p in enumerate(values, 1))
+    return Curve(across, up, " ".join(points), asked)
