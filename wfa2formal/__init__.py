@@ -13,6 +13,8 @@ _HOMES = {
     "load": "automata",
     "read_sequences": "samples",
     "Network": "networks",
+    "Outputs": "networks",
+    "Stepper": "networks",
     "extract": "extraction",
     "score": "extraction",
     "explain": "explanation",

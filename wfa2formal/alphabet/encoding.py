@@ -15,8 +15,9 @@ import numpy as np
 
 from wfa2formal.alphabet.rows import Sample, origin_of, place_of, refuse_if_large, rows_of
 from wfa2formal.alphabet.tokenizer import Text, Tokenizer
-from wfa2formal.alphabet.vectors import gather, holds_names, nearest
+from wfa2formal.alphabet.vectors import gather, holds_names
 from wfa2formal.errors import SampleError, suggestion
+from wfa2formal.nearest import nearest
 from wfa2formal.sequences import Sequences
 
 Task = Literal["classifier", "tagger", "language-model"]

@@ -1,4 +1,4 @@
-"""Samples of real-valued vectors, and their nearest codebook entries."""
+"""Samples of real-valued vectors."""
 
 from array import array
 from collections.abc import Iterator
@@ -40,15 +40,6 @@ def gather(sample: Sample, rows: Iterator[Any], width: int) -> Sequences:
         refuse_if_large(len(values))
     vectors = np.asarray(values, np.float32).reshape(-1, width)
     return Sequences.from_lengths(np.zeros(len(vectors)), lengths, vectors)
-
-
-def nearest(vectors: np.ndarray, codebook: np.ndarray) -> np.ndarray:
-    origin = codebook.mean(axis=0, dtype=np.float64)
-    centres, tokens = codebook - origin, np.empty(len(vectors), np.int32)
-    for begin in range(0, len(vectors), 1024):
-        closeness = (vectors[begin : begin + 1024] - origin) @ centres.T
-        tokens[begin : begin + 1024] = (closeness - (centres**2).sum(axis=1) / 2).argmax(axis=1)
-    return tokens
 
 
 def holds_names(row: Any) -> bool:

@@ -68,15 +68,24 @@ class Automaton:
 
     def __post_init__(self) -> None:
         validate(self)
-        # scipy multiplies much faster when it need not first widen or narrow the indices.
-        self.rows.indices = self.rows.indices.astype(np.int32, copy=False)
-        self.rows.indptr = self.rows.indptr.astype(np.int32, copy=False)
+        # With 32-bit indices throughout, scipy multiplies without first converting them.
+        rows = self.rows
+        parts = (
+            rows.data,
+            *(part.astype(np.int32, copy=False) for part in (rows.indices, rows.indptr)),
+        )
+        object.__setattr__(self, "rows", csr_array(parts, shape=rows.shape))
 
     def __repr__(self) -> str:
         return (
             f"<Automaton: {self.kind}, {self.states} states, {len(self.alphabet)} tokens, "
             f"{len(self.labels)} labels>"
         )
+
+    def _repr_html_(self) -> str:
+        from wfa2formal.report.notebook import automaton_html
+
+        return automaton_html(self)
 
     @property
     def states(self) -> int:

@@ -17,12 +17,13 @@ from scipy.sparse import csr_array
 from wfa2formal.alphabet import Alphabet, Tokenizer
 from wfa2formal.automata.automaton import Automaton, Observed
 from wfa2formal.automata.provenance import Fidelity, Provenance
+from wfa2formal.automata.validation import validate_records
 from wfa2formal.errors import AutomatonError, FileError, LimitError
 from wfa2formal.files import FilePath, reading, replacing
 from wfa2formal.sequences import Sequences
 
 FORMAT_VERSION = 1
-MAX_FILE_BYTES = 2 << 30
+MAX_BYTES = 4 << 30  # on disk, and in memory once its numbers are widened
 
 _TABLES = ("token_class", "row_of", "row_source", "top", "scores", "final")
 _SCALARS = ("kind", "task", "stop_label", "answers_empty")
@@ -34,10 +35,9 @@ def save(automaton: Automaton, path: FilePath) -> None:
     arrays["description"] = np.frombuffer(description, np.uint8)
     arrays["format_version"] = np.array([FORMAT_VERSION], np.uint32)
     arrays["checksum"] = np.array([_checksum(arrays)], np.uint32)
-    content = safetensors.numpy.save(arrays)
-    _refuse_if_large(path, len(content))
+    _refuse_if_large(path, _size_in_memory(arrays))
     with replacing(path) as stream:
-        stream.write(content)
+        stream.write(safetensors.numpy.save(arrays))
 
 
 def load(path: FilePath) -> Automaton:
@@ -57,9 +57,10 @@ def load(path: FilePath) -> Automaton:
             )
         if arrays.pop("checksum")[0] != _checksum(arrays):
             raise AutomatonError("Its checksum does not match.")
+        _refuse_if_large(path, _size_in_memory(arrays))
         description = json.loads(arrays.pop("description").tobytes())
         return _assemble(description, {name: _widened(array) for name, array in arrays.items()})
-    except FileError:
+    except (FileError, LimitError):
         raise
     # A stranger's file can be wrong in any way, and each way deserves this message.
     except Exception as error:
@@ -71,17 +72,23 @@ def load(path: FilePath) -> Automaton:
 
 
 def _refuse_if_large(path: FilePath, size: int) -> None:
-    if size > MAX_FILE_BYTES:
+    if size > MAX_BYTES:
         raise LimitError(
             f"{path} takes {size / 2**30:.1f} GiB, and the limit for an automaton is "
-            f"{MAX_FILE_BYTES >> 30} GiB. Extract one with fewer states."
+            f"{MAX_BYTES >> 30} GiB. Extract one with fewer states."
         )
+
+
+def _size_in_memory(arrays: dict[str, np.ndarray]) -> int:
+    # Python objects parsed from JSON take up to 32 bytes for each byte of text.
+    return 8 * sum(array.size for array in arrays.values()) + 24 * arrays["description"].size
 
 
 def _checksum(arrays: dict[str, np.ndarray]) -> int:
     checksum = 0
-    for name in sorted(arrays):
-        checksum = zlib.crc32(arrays[name].data, checksum)
+    for name, array in sorted(arrays.items()):
+        header = f"{name} {array.dtype.name} {list(array.shape)}".encode()
+        checksum = zlib.crc32(array.data, zlib.crc32(header, checksum))
     return checksum
 
 
@@ -105,6 +112,7 @@ def _description(automaton: Automaton) -> dict[str, Any]:
         "tokens": alphabet.tokens,
         "unknown": alphabet.unknown,
         "markers": alphabet.markers,
+        "marker_ids": alphabet.marker_ids,
         "tokenizer": {"kind": alphabet.tokenizer.kind, "source": alphabet.tokenizer.source},
         "provenance": asdict(automaton.provenance),
     }
@@ -132,14 +140,15 @@ def _assemble(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> Aut
     )
     tokenizer, record = description["tokenizer"], description["provenance"]
     record["fidelity"] = {name: Fidelity(**facts) for name, facts in record["fidelity"].items()}
-    observed = examples = None
+    marker_ids, observed, examples = description["marker_ids"], None, None
     if "observed.ends" in arrays:
         observed = Observed(*(arrays[f"observed.{field.name}"] for field in fields(Observed)))
     if "examples.tokens" in arrays:
         examples = Sequences(arrays["examples.tokens"].astype(np.int32), arrays["examples.offsets"])
-    return Automaton(
-        **{name: description[name] for name in _SCALARS},
-        **{name: arrays[name] for name in _TABLES},
+    plain = {name: description[name] for name in _SCALARS}
+    plain.update({name: arrays[name] for name in _TABLES})
+    automaton = Automaton(
+        **plain,
         start=description["start"],
         labels=tuple(description["labels"]),
         state_names=description["state_names"] and tuple(description["state_names"]),
@@ -147,6 +156,7 @@ def _assemble(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> Aut
             tuple(description["tokens"]),
             unknown=description["unknown"],
             markers=tuple(description["markers"]),
+            marker_ids=None if marker_ids is None else tuple(marker_ids),
             tokenizer=Tokenizer(tokenizer["kind"], tokenizer["source"]),
             codebook=arrays.get("codebook"),
         ),
@@ -155,3 +165,5 @@ def _assemble(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> Aut
         observed=observed,
         examples=examples,
     )
+    validate_records(automaton)
+    return automaton

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import fields
 from typing import TYPE_CHECKING, get_args
 
 import numpy as np
@@ -25,6 +26,34 @@ def validate(automaton: Automaton) -> None:
     _validate_arrays(automaton)
     _validate_rows(automaton)
     _validate_sample_records(automaton)
+
+
+def validate_records(automaton: Automaton) -> None:
+    """Check the parts that only a stranger's file could get wrong."""
+    alphabet, record = automaton.alphabet, automaton.provenance
+    texts = [
+        *(record.method, record.version, record.network_digest, record.sample_digest),
+        *(record.stopped, *record.notes, *record.settings.keys(), alphabet.tokenizer.source),
+        *(*alphabet.markers, *(automaton.state_names or ())),
+    ]
+    numbers: list[float] = [record.seed or 0, record.sample_sequences, *(alphabet.marker_ids or ())]
+    for fidelity in record.fidelity.values():
+        label, confusion = fidelity.constant_label, np.array(fidelity.confusion)
+        _indices("confusion", confusion[:, :2], (len(confusion), 2), len(automaton.labels))
+        texts.append(label)
+        numbers += fidelity.row_shares.values()
+        numbers += (
+            getattr(fidelity, it.name) for it in fields(fidelity) if it.type in (int, float)
+        )
+    codebook = alphabet.codebook
+    if not (
+        set(map(type, texts)) == {str}
+        and set(map(type, numbers)) <= {int, float}
+        and alphabet.unknown in (None, *alphabet.tokens)
+        and alphabet.tokenizer.kind in ("words", "characters", "huggingface", "python")
+        and (codebook is None or (codebook.ndim == 2 and len(codebook) == len(alphabet)))
+    ):
+        raise AutomatonError("Its description holds a value of the wrong kind.")
 
 
 def _validate_arrays(automaton: Automaton) -> None:
@@ -86,6 +115,7 @@ def _validate_sample_records(automaton: Automaton) -> None:
     if (examples := automaton.examples) is not None:
         _indices("examples", examples.tokens, (examples.tokens.size,), tokens)
         _indices("example offsets", examples.offsets, (states + 1,), examples.tokens.size + 1)
+        _indices("example lengths", examples.lengths, (states,), examples.tokens.size + 1)
 
 
 def _indices(name: str, values: np.ndarray, shape: tuple[int, ...], bound: int) -> None:

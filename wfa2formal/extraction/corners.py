@@ -20,9 +20,9 @@ from wfa2formal.automata.running import walk
 from wfa2formal.errors import LimitError, UsageError
 from wfa2formal.extraction.counting import count_steps, pair_counts, ranking_with_top
 from wfa2formal.extraction.job import Job
-from wfa2formal.extraction.nearest import nearest
 from wfa2formal.extraction.tally import Answers
 from wfa2formal.extraction.tracing import prefixes_per_trace, subsample
+from wfa2formal.nearest import nearest
 from wfa2formal.networks import Network, States
 from wfa2formal.sequences import Sequences
 

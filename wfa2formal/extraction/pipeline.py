@@ -142,9 +142,12 @@ def _with_fidelity(automaton: Automaton, job: Job, held_out: Sequences) -> Autom
         for name, sequences in inputs.items()
         if judged_prefixes(network, sequences).size
     }
-    notes = [*automaton.provenance.notes]
-    if network.black_box:
-        notes.append(network.description)
+    notes = [network.description, *automaton.provenance.notes]
+    if network.alphabet.codebook is not None:
+        notes.append(
+            f"Tokens stand for {len(network.alphabet):,} codebook vectors. "
+            "The held-out fidelity is on raw inputs."
+        )
     if not held_out:
         notes.append(f"With fewer than {LEAST_TO_DIVIDE} sequences, none was held out.")
     provenance = replace(automaton.provenance, fidelity=fidelity, notes=notes)

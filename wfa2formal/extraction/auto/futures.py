@@ -6,11 +6,12 @@ from wfa2formal.extraction.auto.pool import Pool
 from wfa2formal.networks import States
 
 DIMENSIONS = 12
-PROBES = 2000
+PROBES = 1500
 MOST_LABELS = 32
 FLOOR = 1e-5  # probabilities below it all count as zero
-STEPPED_LENGTHS = (0, 1, 2, 4, 6, 8, 12, 20) * 3
-BLACK_BOX_LENGTHS = (0, 1, 1, 2, 2, 3, 3, 4, 5, 6, 7, 8)
+STEPPED_SUFFIXES, BLACK_BOX_SUFFIXES = 20, 12
+LONGEST_SUFFIX = 20
+STEPS_PER_CALL = 1 << 13
 
 
 class Futures:
@@ -22,8 +23,11 @@ class Futures:
 
     def __init__(self, pool: Pool, rng: np.random.Generator) -> None:
         network = self._network = pool.network
-        lengths = BLACK_BOX_LENGTHS if network.black_box else STEPPED_LENGTHS
-        text = np.resize(pool.supply.tails(sum(lengths), 4).tokens, sum(lengths))
+        self._colouring = pool.colouring
+        count = BLACK_BOX_SUFFIXES if network.black_box else STEPPED_SUFFIXES
+        longest = np.clip(0.8 * pool.supply.mean_prefixes, 4, LONGEST_SUFFIX)
+        lengths = np.ceil(longest * np.linspace(0, 1, count) ** 1.5).astype(int)
+        text = pool.supply.tails(lengths.sum(), 4).tokens[: lengths.sum()]
         self._suffixes = np.split(text, np.cumsum(lengths)[:-1])
         self._labels = np.argsort(-(pool.weight @ pool.scores), kind="stable")[:MOST_LABELS]
         probes = pool.states[1 + rng.permutation(len(pool) - 1)[:PROBES]]
@@ -40,6 +44,19 @@ class Futures:
 
     def __call__(self, states: States) -> np.ndarray:
         return self._description(states) @ self._map - self._origin
+
+    def successors(self, states: States, tokens: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The point and the colour after each state and, within it, each token."""
+        network, total = self._network, len(states) * len(tokens)
+        points, colours = [], []
+        for first in range(0, total, STEPS_PER_CALL):
+            state, token = np.divmod(
+                np.arange(first, min(first + STEPS_PER_CALL, total)), len(tokens)
+            )
+            reached = network.advance(states[state], tokens[token])
+            points.append(self(reached))
+            colours.append(self._colouring(network.read(reached)))
+        return np.concatenate(points), np.concatenate(colours)
 
     def _description(self, states: States) -> np.ndarray:
         return self._answers(states) if self._network.black_box else self._network.hidden(states)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from wfa2formal.extraction.counting import first_in_groups, group_means, normalised, pair_counts
-from wfa2formal.extraction.nearest import nearest
+from wfa2formal.nearest import nearest
 
 MIXTURE_STEPS = 5
 LEAST_WEIGHT = 0.01
@@ -17,7 +17,7 @@ def nearest_in_group(
     found = np.empty(len(points), np.int64)
     order = np.argsort(groups, kind="stable")
     for members in np.split(order, 1 + np.flatnonzero(np.diff(groups[order]))):
-        own = np.flatnonzero(centre_groups == groups[members[0]])
+        own = np.flatnonzero(np.isin(centre_groups, groups[members[:1]]))
         own = own if len(own) else np.arange(len(centres))
         found[members] = own[nearest(points[members], centres[own])]
     return found

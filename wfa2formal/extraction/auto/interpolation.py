@@ -5,24 +5,22 @@ pushes that add up over a sentence, so a weighted row mixes the anchors around t
 """
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from wfa2formal.automata import RowSource
 from wfa2formal.extraction.auto.colours import look_up
 from wfa2formal.extraction.auto.draft import Draft, Partition, moore_machine, weighted_automaton
 from wfa2formal.extraction.auto.futures import Futures
-from wfa2formal.extraction.auto.geometry import (
-    central_members,
-    cluster,
-    mixtures,
-    nearest_in_group,
-)
+from wfa2formal.extraction.auto.geometry import central_members, cluster, mixtures, nearest_in_group
 from wfa2formal.extraction.auto.pool import ROOT, Pool
-from wfa2formal.extraction.auto.token_classes import successors, token_classes
+from wfa2formal.extraction.auto.token_classes import token_classes
+from wfa2formal.extraction.counting import group_means, heaviest, pair_counts
 from wfa2formal.extraction.job import Job
 from wfa2formal.extraction.tracing import Trace
 
 STEPPED_NODES, BLACK_BOX_NODES = 30_000, 4000
 NODES_PER_STATE = 15
+K_MEANS_STEPS = 4
 
 
 class Interpolation:
@@ -30,50 +28,47 @@ class Interpolation:
 
     def __init__(self, job: Job, pool: Pool, rng: np.random.Generator) -> None:
         self._job, self._pool = job, pool
-        self._least_nodes = BLACK_BOX_NODES if job.network.black_box else STEPPED_NODES
-        pool.fill(self._least_nodes)
+        nodes = pool.fill(BLACK_BOX_NODES if job.network.black_box else STEPPED_NODES)
         self._futures = Futures(pool, rng)
-        self._points = self._place(0, self._least_nodes)
+        self._points = self._futures(pool.states[:nodes])  # of the pool's first nodes
         self._token_class, self._representatives = token_classes(
             job, pool, self._futures, self._points
         )
 
     def grow(self, states: int) -> Draft:
-        job, pool, futures = self._job, self._pool, self._futures
-        if (nodes := NODES_PER_STATE * states) > len(self._points):
-            pool.fill(nodes)
-            self._points = np.concatenate([self._points, self._place(len(self._points), nodes)])
+        pool, known = self._pool, len(self._points)
+        if (nodes := min(pool.fill(NODES_PER_STATE * states), len(pool))) > known:
+            self._points = np.concatenate([self._points, self._futures(pool.states[known:nodes])])
         points, weights = self._points, pool.weight[: len(self._points)]
         groups, own_start = self._groups(states)
-        partition = Partition.of(pool, cluster(points, weights, groups, states, polish=4))
+        partition = Partition.of(pool, cluster(points, weights, groups, states, K_MEANS_STEPS))
         anchors = central_members(points, weights, partition.state)
         # No step returns to a start state of its own.
-        entered = np.delete(np.arange(len(anchors)), [partition.state[ROOT]] * own_start)
-        centres, colours = points[anchors[entered]], partition.colour[entered]
+        entered = np.flatnonzero((anchors != ROOT) | (not own_start))
+        finish = self._moore_draft if self._job.kind == "moore" else self._weighted_draft
+        return finish(partition, anchors, entered)
 
-        targets, wanted = successors(pool, futures, pool.states[anchors], self._representatives)
-        targets = targets.reshape(wanted.size, -1)
-        closest = nearest_in_group(targets, wanted.ravel(), centres, colours)
-        sources = np.full(wanted.shape, RowSource.ASKED, np.uint8)
-        if job.kind == "moore":
-            machine, colour = moore_machine(
-                job,
-                partition,
-                entered[closest].reshape(wanted.shape),
-                row_source=sources,
-                token_class=self._token_class,
-                representatives=self._representatives,
-            )
-            return Draft(machine, colour, self.name)
+    def _groups(self, states: int) -> tuple[np.ndarray, bool]:
+        """Groups of nodes that must not share a state, and whether the start is a group alone."""
+        pool, count = self._pool, len(self._points)
+        by_colour = pool.colouring.groups(pool.colour[1:count], pool.weight[1:count], states)
+        groups = look_up(by_colour, pool.colour[:count], 0)
+        if own_start := max(by_colour.values()) + 1 < states:
+            groups[ROOT] = groups.max() + 1
+        return groups, own_start
 
-        rows = mixtures(targets, centres, closest)
-        rows.resize(wanted.size, len(anchors))
-        rows.indices = entered[rows.indices].astype(rows.indices.dtype)
+    def _weighted_draft(
+        self, partition: Partition, anchors: np.ndarray, entered: np.ndarray
+    ) -> Draft:
+        pool, futures = self._pool, self._futures
+        centres, colours = self._points[anchors[entered]], partition.colour[entered]
+        targets, wanted = futures.successors(pool.states[anchors], self._representatives)
+        rows = mixtures(targets, centres, nearest_in_group(targets, wanted, centres, colours))
         automaton = weighted_automaton(
-            job,
+            self._job,
             partition,
-            rows,
-            row_source=sources,
+            csr_array((rows.data, entered[rows.indices], rows.indptr), (len(wanted), len(anchors))),
+            row_source=self._all_asked(partition),
             token_class=self._token_class,
             examples=anchors,
         )
@@ -84,22 +79,32 @@ class Interpolation:
             path[trace.sequences.empty_prefixes] = automaton.start
             return path
 
-        return Draft(
-            automaton, partition.colour, self.name, locate=None if job.network.black_box else locate
-        )
+        cheap = not pool.network.black_box
+        return Draft(automaton, partition.colour, self.name, locate=locate if cheap else None)
 
-    def _place(self, first: int, last: int) -> np.ndarray:
-        return self._futures(self._pool.states[first:last])
-
-    def _groups(self, states: int) -> tuple[np.ndarray, bool]:
-        """Groups of nodes that must not share a state, and whether the start is a group alone."""
-        pool, nodes = (
-            self._pool,
-            slice(0 if self._job.network.answers_empty else 1, len(self._points)),
+    def _moore_draft(self, partition: Partition, anchors: np.ndarray, entered: np.ndarray) -> Draft:
+        """One target must serve a whole state, so the pool's own steps have a say in it too."""
+        pool, points, steps = self._pool, self._points, slice(1, len(self._points))
+        targets, wanted = self._futures.successors(pool.states[anchors], self._representatives)
+        taken = partition.state[pool.parent[steps]] * len(self._representatives)
+        rows = np.append(np.arange(len(wanted)), taken + self._token_class[pool.token[steps]])
+        weights = np.append(np.ones(len(wanted)), pool.weight[steps])
+        colours = np.append(wanted, pool.colour[steps])
+        closest = nearest_in_group(
+            group_means(rows, np.concatenate([targets, points[steps]]), len(wanted), weights),
+            heaviest(pair_counts(rows, colours, (len(wanted), colours.max() + 1), weights)),
+            group_means(partition.state, points, len(anchors), pool.weight[: len(points)])[entered],
+            partition.colour[entered],
         )
-        by_colour = pool.colouring.groups(pool.colour[nodes], pool.weight[nodes], states)
-        groups = look_up(by_colour, pool.colour[: len(self._points)], 0)
-        own_start = max(by_colour.values()) + 1 < states
-        if own_start:
-            groups[ROOT] = groups.max() + 1
-        return np.unique(groups, return_inverse=True)[1], own_start
+        machine, colour = moore_machine(
+            self._job,
+            partition,
+            entered[closest].reshape(len(anchors), -1),
+            row_source=self._all_asked(partition),
+            token_class=self._token_class,
+            representatives=self._representatives,
+        )
+        return Draft(machine, colour, self.name)
+
+    def _all_asked(self, partition: Partition) -> np.ndarray:
+        return np.full((len(partition), len(self._representatives)), RowSource.ASKED, np.uint8)

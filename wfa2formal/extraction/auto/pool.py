@@ -1,5 +1,7 @@
 """The prefixes that the network has been run on, as a tree of distinct nodes."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from wfa2formal.extraction.auto.colours import Colouring
@@ -37,6 +39,7 @@ class Pool:
         self.weight, self.in_sample = np.zeros(1), np.ones(1, bool)
         self._children: dict[int, int] = {}  # by parent * tokens + token
         self._counterexample_nodes = self.add(job.focus.inputs, weight=0)
+        self._reserved = len(self)
 
     def __len__(self) -> int:
         return len(self.parent)
@@ -53,11 +56,14 @@ class Pool:
     def outputs(self) -> Outputs:
         return Outputs(self.scores, self.colouring.label(self.colour))
 
-    def fill(self, nodes: int) -> None:
-        """Take inputs from the supply until there are about that many nodes, or few more to find."""
-        nodes = min(nodes, self.capacity)
+    def fill(self, nodes: int) -> int:
+        """Take inputs until about that many nodes follow the counterexamples'; returns that total.
+
+        It gives up early where the inputs keep repeating themselves.
+        """
+        nodes = min(nodes, self.capacity) + self._reserved
         for _ in range(4):
-            if len(self) >= 0.9 * nodes:
+            if len(self) - self._reserved >= 0.9 * (nodes - self._reserved):
                 break
             in_sample = not self.supply.exhausted
             inputs = self.supply.take(nodes - len(self))
@@ -66,13 +72,15 @@ class Pool:
             if len(stressed := self._counterexample_nodes):
                 share = COUNTEREXAMPLE_SHARE * inputs.prefix_count / len(stressed)
                 np.add.at(self.weight, stressed, share)
+        return nodes
 
     def add(self, inputs: Sequences, *, weight: float = 1, in_sample: bool = False) -> np.ndarray:
         """Add every prefix of the inputs, and return the node of each."""
         known, tokens = len(self), len(self.network.alphabet)
-        children, keys, nodes = self._children, [], []
+        keys: list[int] = []
+        children, nodes = self._children, []
         text, offsets = inputs.tokens.tolist(), inputs.offsets.tolist()
-        for first, last in zip(offsets, offsets[1:], strict=False):
+        for first, last in pairwise(offsets):
             nodes.append(node := ROOT)
             for token in text[first:last]:
                 node = children.setdefault(key := node * tokens + token, known + len(keys))

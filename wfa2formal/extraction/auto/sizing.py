@@ -105,9 +105,9 @@ def _reason_to_stop(
         return "the time budget ran out"
     if size == cap:
         return f"the {'limit' if job.states else 'default cap'} of {cap:,} states was reached"
-    if job.states is None and size > RACE_FROM and len(earlier) > 1:
-        if _is_near(judge.error(earlier[-2]), judge.error(leader)):
-            return f"growing to {size:,} states brought no gain"
+    may_stall = job.states is None and size > RACE_FROM and len(earlier) > 1
+    if may_stall and _is_near(judge.error(earlier[-2]), judge.error(leader)):
+        return f"growing to {size:,} states brought no gain"
     return None
 
 

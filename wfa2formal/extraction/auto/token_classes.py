@@ -12,7 +12,6 @@ STEPPED_PROBES, BLACK_BOX_PROBES = 8, 2
 PROBE_DEPTH = 8  # a black box rereads the probe for every token
 SIGNATURE_DIMENSIONS = 16
 MOST_SINGLED_OUT = 1000
-TOKENS_PER_CALL = 1 << 13
 
 
 def token_classes(
@@ -42,21 +41,7 @@ def _signatures(pool: Pool, futures: Futures, points: np.ndarray) -> np.ndarray:
     weights = pool.weight[nodes]
     member = cluster(points[nodes], weights, np.zeros(len(nodes), np.int64), count, polish=0)
     probes = pool.states[nodes[central_members(points[nodes], weights, member)]]
-    effects = successors(pool, futures, probes, np.arange(len(network.alphabet)))[0]
-    effects = effects.transpose(1, 0, 2).reshape(len(network.alphabet), -1)
+    tokens = np.arange(len(network.alphabet))
+    effects = np.hstack([futures.successors(probe, tokens)[0] for probe in probes[:, None]])
     effects -= effects.mean(axis=0)
     return effects @ principal_axes(effects, SIGNATURE_DIMENSIONS)
-
-
-def successors(
-    pool: Pool, futures: Futures, states: np.ndarray, tokens: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Where each token takes each state: points (states, tokens, dimensions), and colours."""
-    network, points, colours = pool.network, [], []
-    for first in range(0, len(states) * len(tokens), TOKENS_PER_CALL):
-        pairs = np.arange(first, min(first + TOKENS_PER_CALL, len(states) * len(tokens)))
-        reached = network.advance(states[pairs // len(tokens)], tokens[pairs % len(tokens)])
-        points.append(futures(reached))
-        colours.append(pool.colouring(network.read(reached)))
-    shape = (len(states), len(tokens))
-    return np.concatenate(points).reshape(*shape, -1), np.concatenate(colours).reshape(shape)

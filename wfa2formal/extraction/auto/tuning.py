@@ -23,17 +23,20 @@ log = logging.getLogger(__name__)
 UPDATES = 80
 PREFIXES_PER_UPDATE = 4000
 LEARNING_RATE = 0.6
-DAMPING = 2e-5  # keeps the rows that few inputs take from moving as far as the busy ones
+DAMPING = 5e-5  # keeps the rows that few inputs take from moving as far as the busy ones
 SHARPNESS = 14  # of the softmax that stands in for picking the top label
 LEAST_MASS = 0.01  # lighter paths are followed only by lot
 LEAST_WEIGHT = 1e-4
+
+Lesson = tuple[Sequences, np.ndarray, np.ndarray]  # inputs, and each prefix's weight and top label
 
 
 def tune(job: Job, automaton: Automaton, supply: Supply, rng: np.random.Generator) -> Automaton:
     if automaton.deterministic:
         return automaton
     log.info("Tuning the weights of %d states", automaton.states)
-    tuner, batches = _Tuner(automaton, rng), []
+    tuner = _Tuner(automaton, rng)
+    batches: list[Lesson] = []
     for update in range(UPDATES):
         if job.out_of_time:
             break
@@ -42,10 +45,8 @@ def tune(job: Job, automaton: Automaton, supply: Supply, rng: np.random.Generato
     return replace(automaton, rows=tuner.rows())
 
 
-def _lessons(
-    job: Job, supply: Supply, most: int, rng: np.random.Generator
-) -> list[tuple[Sequences, np.ndarray, np.ndarray]]:
-    """Batches of inputs, with each prefix's weight and top label. One network call serves many."""
+def _lessons(job: Job, supply: Supply, most: int, rng: np.random.Generator) -> list[Lesson]:
+    """Batches of inputs of like length. One pass through the network serves many of them."""
     count = min(most, 1 + prefixes_per_trace(job.network) // PREFIXES_PER_UPDATE)
     inputs = supply.variants(count * PREFIXES_PER_UPDATE)
     readings = take_readings(job.network, inputs, rng)
@@ -103,7 +104,8 @@ class _Tuner:
             tape.append((edge, pair, cell, inflow, live, pull.astype(np.float32)))
             (owner, state), mass = np.divmod(live, states), np.maximum(spread[live], LEAST_MASS)
 
-        edges, parts, later = [], [], np.zeros(0)
+        later: np.ndarray = np.zeros(0)
+        edges, parts = [], []
         for edge, pair, cell, inflow, live, pull in reversed(tape):
             worth = (pull @ self._final.T).ravel()
             worth[live[: len(later)]] += later

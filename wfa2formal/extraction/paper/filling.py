@@ -7,7 +7,7 @@ from scipy.sparse import csr_array, vstack
 
 from wfa2formal.automata import Observed, RowSource
 from wfa2formal.extraction.counting import normalised, pair_counts
-from wfa2formal.extraction.nearest import nearest
+from wfa2formal.nearest import nearest
 
 
 class Transitions(NamedTuple):

@@ -10,7 +10,6 @@ from wfa2formal.automata import Automaton
 from wfa2formal.errors import LimitError, UsageError
 from wfa2formal.extraction.counting import count_steps, shortest_examples
 from wfa2formal.extraction.job import Job
-from wfa2formal.extraction.nearest import nearest
 from wfa2formal.extraction.paper.clustering import cluster_centres
 from wfa2formal.extraction.paper.context import Contexts
 from wfa2formal.extraction.paper.filling import transitions
@@ -22,6 +21,7 @@ from wfa2formal.extraction.paper.patterns import (
 )
 from wfa2formal.extraction.tally import Answers, answered
 from wfa2formal.extraction.tracing import prefixes_per_trace, subsample
+from wfa2formal.nearest import nearest
 from wfa2formal.networks import Network
 from wfa2formal.sequences import Sequences
 
