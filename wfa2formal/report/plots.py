@@ -36,7 +36,7 @@ def comparison(result: Result) -> Axis | None:
     """The axis for Storm's value, the network's interval and the threshold, if two are known."""
     if seeks_input(result) or result.value == math.inf:
         return None
-    values = [result.value, threshold(result), result.network and result.network.estimate]
+    values = [result.value, threshold(result), result.network.estimate if result.network else None]
     known = [value for value in values if value is not None]
     if len(known) < 2:
         return None
@@ -44,7 +44,7 @@ def comparison(result: Result) -> Axis | None:
 
 
 def threshold(result: Result) -> float | None:
-    return result.query.bound and float(result.query.bound.threshold)
+    return float(result.query.bound.threshold) if result.query.bound else None
 
 
 @dataclass(frozen=True)

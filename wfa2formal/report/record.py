@@ -20,7 +20,7 @@ SCHEMA_VERSION = 1
 
 def render(results: Results, invocation: Invocation | None) -> str:
     automaton = results.automaton
-    record = {
+    record: dict[str, Any] = {
         "schema_version": SCHEMA_VERSION,
         "mode": "verify" if wording.verified(results) else "check",
         "status": results.status,
@@ -49,7 +49,7 @@ def render(results: Results, invocation: Invocation | None) -> str:
 
 
 def _result(result: Result, automaton: Automaton) -> dict[str, Any]:
-    record = {
+    record: dict[str, Any] = {
         "name": result.name,
         "verdict": result.verdict,
         "value": result.value,

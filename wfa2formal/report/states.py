@@ -11,7 +11,8 @@ from wfa2formal.report.spelling import clipped, phrase
 
 MAX_LISTED_STATES = 4_000
 MAX_LISTED_LABELS = 12
-_EXAMPLE_TOKENS = 12
+_FOLLOWERS = 3
+_EXAMPLE_TOKENS = 10
 _EXAMPLE_LENGTH = 120  # characters
 
 
@@ -30,6 +31,7 @@ class Group:
     label: int | None  # None stands for all other labels
     states: int
     weight: float | None
+    followers: dict[int, float]  # the commonest labels one step later in the sample, with shares
 
 
 def busiest(automaton: Automaton) -> list[int]:
@@ -69,6 +71,20 @@ def groups(automaton: Automaton) -> list[Group]:
     if len(order) > MAX_LISTED_LABELS:
         parts[None] = order[MAX_LISTED_LABELS:]
     return [
-        Group(label, int(sizes[part].sum()), float(visits[part].sum() / total) if total else None)
+        Group(
+            label,
+            int(sizes[part].sum()),
+            float(visits[part].sum() / total) if total else None,
+            {} if label is None else _followers(automaton, label),
+        )
         for label, part in parts.items()
     ]
+
+
+def _followers(automaton: Automaton, label: int) -> dict[int, float]:
+    if (seen := automaton.observed) is None:
+        return {}
+    leaving = automaton.top[seen.source] == label
+    counts = np.bincount(automaton.top[seen.target[leaving]], seen.count[leaving])
+    commonest = np.argsort(-counts, kind="stable")[: min(_FOLLOWERS, np.count_nonzero(counts))]
+    return {int(after): float(counts[after] / counts.sum()) for after in commonest}

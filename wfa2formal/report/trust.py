@@ -11,9 +11,9 @@ from wfa2formal.automata import COVERING, HELD_OUT, LONGER, Automaton
 MAX_CONFUSION_LABELS = 12
 
 INPUTS = {
-    HELD_OUT: "sample inputs that were not used to build it",
+    HELD_OUT: "sample inputs not used to build it",
     LONGER: "sample inputs joined end to end",
-    COVERING: "made-up inputs that take rare transitions too",
+    COVERING: "made up to take rare transitions too",
 }
 SOURCES = {
     "observed": "the sample took this transition",

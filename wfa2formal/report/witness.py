@@ -48,7 +48,7 @@ def trace(result: Result, automaton: Automaton) -> Trace | None:
     replay = result.replay if tried(result) else None
     if not tokens or not (replay or path):
         return None
-    on_network = replay and (replay.scores, replay.top)
+    on_network = (replay.scores, replay.top) if replay else None
     on_automaton = (automaton.scores[list(path)], automaton.top[list(path)]) if path else None
     outputs = on_network or on_automaton
     assert outputs is not None

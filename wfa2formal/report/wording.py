@@ -206,6 +206,10 @@ def witness_role(result: Result) -> str:
     return "counterexample" if result.query.minimises else "witness"
 
 
+def level(result: Result) -> str:
+    return "automaton only" if result.evidence == "automaton" else result.evidence
+
+
 def evidence_briefly(result: Result) -> str:
     """A phrase that follows the name of the level of evidence."""
     runs = result.network.samples if result.network else 0
@@ -228,7 +232,13 @@ def evidence_briefly(result: Result) -> str:
 def evidence(result: Result, automaton: Automaton) -> str:
     """What the answer rests on, in full sentences."""
     if result.evidence == "automaton" or not tried(result):
-        return f"This answer is about the automaton, not the network. {fidelity(automaton)}"
+        found = automaton.provenance.fidelity.get(HELD_OUT)
+        if found is None:
+            return "This is about the automaton, whose held-out fidelity was not measured."
+        return (
+            "This is about the automaton, which matched the network on "
+            f"{percent(found.consistency_rate)} of held-out predictions."
+        )
     role = witness_role(result)
     if result.evidence == "proved" and seeks_input(result) and result.witness is not None:
         return f"The network itself was run on the {role}, and confirms it."
