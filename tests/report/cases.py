@@ -83,7 +83,7 @@ def hostile():
 def as_verified(results, **changes):
     """The results of QUERIES as if a network had been run, with every level of evidence."""
     scores = np.array([[1 - yes, yes] for yes in (0.11, 0.12, 0.13, 0.44, 0.95, 0.96)])
-    sampled = {"distribution": "inputs drawn from the sample"}
+    sampled = {"distribution": "held-out sequences"}
     found = {
         "reach": {"evidence": "disputed", "network": Estimate(0.12, 0.1, 0.14, 2000), **sampled},
         "never": {
@@ -97,7 +97,7 @@ def as_verified(results, **changes):
             "witness": None,
             "witness_path": None,
             "network": Estimate(0, 0, 0.0023, 2000),
-            "rate_bound": 0.0023,
+            "rate_bound": 0.00221,
             **sampled,
         },
         "undefined": {"evidence": "inconclusive"},

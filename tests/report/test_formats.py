@@ -89,7 +89,7 @@ def test_every_format_carries_warnings_and_caveats(ask, written):
 
 def test_a_tested_verdict_says_what_it_rests_on_in_every_format(verified, written):
     for text in str(verified), *(written(verified, ending) for ending in ENDINGS):
-        assert "2,000 inputs drawn from the sample" in text
+        assert "2,000 inputs, drawn from held-out sequences" in text
         assert "With 99% confidence, at most 0.23% of such inputs" in text
         assert "A witness may still exist" in text
 

@@ -40,8 +40,8 @@ def _fill(case: Element, result: Result, results: Results) -> None:
     facts = []
     if result.witness is not None:
         facts.append(f"{wording.witness_role(result)}: {phrase(result.witness)}")
-    if result.network is not None and not wording.seeks_input(result):
-        facts.append(f"network: {wording.network_value(result)}")
+    if network := wording.network_value(result):
+        facts.append(f"network: {network}")
     if result.value is not None:
         facts.append(f"automaton: {wording.figure(result, result.value, 6)}")
     outcome = f"{result.verdict or 'number'} ({result.evidence})"

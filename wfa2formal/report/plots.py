@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from wfa2formal.checking import Result
-from wfa2formal.report.wording import seeks_input
+from wfa2formal.report.wording import measured
 
 
 @dataclass(frozen=True)
@@ -34,13 +34,12 @@ class Axis:
 
 def comparison(result: Result) -> Axis | None:
     """The axis for Storm's value, the network's interval and the threshold, if two are known."""
-    if seeks_input(result) or result.value == math.inf:
+    if result.value == math.inf:
         return None
-    values = [result.value, threshold(result), result.network.estimate if result.network else None]
+    network = measured(result)
+    values = result.value, threshold(result), network.estimate if network else None
     known = [value for value in values if value is not None]
-    if len(known) < 2:
-        return None
-    return Axis.covering([*known, result.network.high if result.network else 0])
+    return Axis.covering([*known, network.high if network else 0]) if len(known) > 1 else None
 
 
 def threshold(result: Result) -> float | None:
@@ -62,8 +61,8 @@ def curve(result: Result) -> Curve | None:
         return None
     within = getattr(result.query.formula, "within", None)
     asked = within if within and within <= len(values) else None
-    measured = asked and result.network and result.query.averages and result.network.high
+    network = measured(result) if asked else None
     across = Axis.covering([len(values)], whole=True)
-    up = Axis.covering([*values, measured or 0])
+    up = Axis.covering([*values, network.high if network else 0])
     points = (f"{across.place(k)},{100 - up.place(p):.2f}" for k, p in enumerate(values, 1))
     return Curve(across, up, " ".join(points), asked)

@@ -52,7 +52,9 @@ def recipe(results: Results, invocation: Invocation | None) -> Recipe:
     call = "w2f.check(automaton, queries)"
     if verified(results):
         seed, network, sample = results.seed, results.network_digest, results.sample_digest
-        keywords = (f"{key}={it!r}" for key, it in {**results.settings, "seed": seed}.items())
+        required = {"require": "proved"} if results.require_proved else {}
+        options = {**results.settings, **required, "seed": seed}
+        keywords = (f"{key}={value!r}" for key, value in options.items())
         call = f"w2f.verify(network, sample, queries, {', '.join(keywords)})"
     queries = hashlib.sha256(results.text.encode(errors="surrogatepass")).hexdigest()
     digests = {"network": network, "sample": sample, "queries": queries}

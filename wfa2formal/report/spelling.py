@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from decimal import ROUND_CEILING, Context
 
 from wfa2formal.automata.edges import shown
 
@@ -30,6 +31,11 @@ def percent(share: float) -> str:
     if share <= 0 or share >= 1:
         return f"{share:.0%}"
     return "<0.1%" if share < 0.0005 else ">99.9%" if share >= 0.9995 else f"{share:.1%}"
+
+
+def percent_at_most(share: float) -> str:
+    """An upper bound, rounded up to two digits."""
+    return f"{Context(prec=2, rounding=ROUND_CEILING).create_decimal(repr(float(share))):%}"
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:

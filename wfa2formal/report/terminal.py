@@ -33,7 +33,7 @@ def as_text(results: Results, *, paint: Callable[[str], str] = str) -> str:
 
 def _cells(result: Result) -> list[str]:
     value = "-" if result.value is None else wording.figure(result, result.value, 6)
-    network = "" if wording.seeks_input(result) else wording.network_value(result)
+    network = wording.network_value(result)
     return [visible(result.name), result.verdict or "-", value, network or "-", result.evidence]
 
 

@@ -10,9 +10,9 @@ from collections import Counter
 from typing import TYPE_CHECKING, TypeGuard
 
 from wfa2formal.automata import HELD_OUT, Automaton
-from wfa2formal.checking import ModelSize, Result, Results
+from wfa2formal.checking import Estimate, ModelSize, Result, Results
 from wfa2formal.query import Pattern, describe_inputs
-from wfa2formal.report.spelling import counted, number, percent
+from wfa2formal.report.spelling import counted, number, percent, percent_at_most
 
 if TYPE_CHECKING:
     from wfa2formal.verification.results import Attempt, VerifiedResult, VerifiedResults
@@ -178,9 +178,14 @@ def figure(result: Result, value: float, digits: int = 4) -> str:
     return number(value, digits=digits, apart_from=[float(bound.threshold)] if bound else [])
 
 
+def measured(result: Result) -> Estimate | None:
+    """The network's number, if it compares with Storm's. A best case has no such counterpart."""
+    return result.network if result.query.averages else None
+
+
 def network_value(result: Result) -> str:
-    """The network's number with its interval, or nothing."""
-    if (found := result.network) is None:
+    """That number with its interval, or nothing."""
+    if (found := measured(result)) is None:
         return ""
     if found.low == found.high:
         return figure(result, found.estimate)
@@ -217,7 +222,7 @@ def evidence_briefly(result: Result) -> str:
         case "proved" if seeks_input(result) and result.witness is not None:
             return f"the network confirms the {witness_role(result)}"
         case "proved":
-            return f"the network ran every input ({runs:,})" if runs else "settled on the network"
+            return "the network ran every input"
         case "tested" if seeks_input(result):
             return f"no {witness_role(result)} found; one may still exist"
         case "tested":
@@ -254,12 +259,12 @@ def _runs(result: VerifiedResult) -> str:
     if found is None:
         return ""
     if result.exhaustive:
-        return f"The network was run on every input of the set ({found.samples:,}): it is exact."
-    runs = f"The network was run on {found.samples:,} {result.distribution or 'inputs'}."
+        return "The network itself was run on every input of the set, so this is exact."
+    runs = f"The network was tested on {counted(found.samples, 'input')}, drawn from {result.distribution}."
     if result.rate_bound is not None:
         return (
             f"{runs} None was a {role}. With {confidence()} confidence, at most "
-            f"{number(100 * result.rate_bound, digits=2)}% of such inputs are. "
+            f"{percent_at_most(result.rate_bound)} of such inputs are. "
             f"A {role} may still exist."
         )
     if seeks_input(result):
