@@ -7,10 +7,11 @@ output is Markdown: "CR / NDCG (states)" here, then the published figures in bra
 """
 
 import argparse
-import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from harness import print_header, print_row, timed
 
 import wfa2formal as w2f
 
@@ -60,20 +61,13 @@ def measure(folder: Path, ndcg_at: int | None = None, **options: Any) -> tuple[s
     """A table cell, and the CPU seconds of the extraction."""
     network = w2f.Network.from_card(folder / "network.toml")
     sample = w2f.read_sequences(folder / "train.txt")
-    started = time.process_time()
-    automaton = w2f.extract(network, sample, **options)
-    seconds = time.process_time() - started
+    automaton, seconds = timed(lambda: w2f.extract(network, sample, **options))
     score = w2f.score(automaton, network, w2f.read_sequences(folder / "test.txt"), ndcg_at=ndcg_at)
     return f"{score.consistency_rate:.3f}/{score.ndcg:.3f} ({automaton.states})", seconds
 
 
-def print_row(*cells: str) -> None:
-    print("|", " | ".join(cells), "|", flush=True)
-
-
 def paper_table(networks: Path, rows: list[Row]) -> None:
-    print_row("task", *COLUMNS, "seconds, first column", "our defaults")
-    print_row(*["---"] * (len(COLUMNS) + 3))
+    print_header("task", *COLUMNS, "seconds, first column", "our defaults")
     for row in rows:
         cells, times = [], []
         for column, published in zip(COLUMNS.values(), row.published, strict=True):
@@ -90,8 +84,7 @@ def paper_table(networks: Path, rows: list[Row]) -> None:
 
 
 def corners_table(folder: Path) -> None:
-    print_row("resolution", folder.name, "seconds")
-    print_row(*["---"] * 3)
+    print_header("resolution", folder.name, "seconds")
     for resolution in 1, 2, 3:
         cell, seconds = measure(folder, method="corners", resolution=resolution)
         print_row(str(resolution), cell, f"{seconds:.1f}")

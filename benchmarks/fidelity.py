@@ -1,0 +1,98 @@
+"""Fidelity and time of the default extraction, on any folder of networks.
+
+    python benchmarks/fidelity.py NETWORKS [NAME[:KIND[:STATES]] ...] [--seeds N] [--aalpy]
+
+Each NETWORKS/NAME holds network.toml, train.txt to extract from and test.txt to score on. Without
+names, every folder runs: with its rows of targets.toml, or else with the defaults. Times are
+one-thread CPU seconds, and multiples of one batched forward pass over train.txt in the same run.
+The exit status is 1 if the first seed misses a row's `must`.
+"""
+
+import argparse
+import sys
+import tomllib
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import torch
+from harness import print_header, print_row, timed
+from threadpoolctl import threadpool_limits
+
+import wfa2formal as w2f
+from wfa2formal.sequences import Sequences
+
+Case = dict[str, Any]
+TARGETS: list[Case] = tomllib.loads(Path(__file__).with_name("targets.toml").read_text())["cases"]
+
+
+def cases(networks: Path, names: list[str]) -> Iterator[Case]:
+    for name in names or sorted(card.parent.name for card in networks.glob("*/network.toml")):
+        network, kind, states = (*name.split(":"), None, None)[:3]
+        case = {"network": network, "kind": kind or "wfa", "states": states and int(states)}
+        listed = [row for row in TARGETS if row["network"] == network]
+        yield from [row for row in listed if not kind or case.items() <= row.items()] or [case]
+
+
+def forward_seconds(network: w2f.Network, sample: Sequences) -> float:
+    return min(timed(partial(network.answers, sample, every_prefix=False))[1] for _ in range(3))
+
+
+def agreement(automaton: w2f.Automaton, network: w2f.Network, test: Sequences) -> float:
+    """The consistency rate by label names, for a machine that numbers them in its own way."""
+    texts, stepwise = list(map(network.alphabet.decode, test)), network.task != "classifier"
+    top = network.answers(test, every_prefix=stepwise).top
+    given = automaton.predict(texts)
+    if stepwise:
+        first = [automaton.labels[automaton.top[automaton.start]]]
+        given = [label for line in automaton.predict_steps(texts) for label in first + line]
+    judged = test.steps if network.task == "tagger" else range(len(top))
+    return sum(given[place] == network.labels[top[place]] for place in judged) / len(judged)
+
+
+def run(folder: Path, case: Case, seeds: int, with_peer: bool) -> bool:
+    network = w2f.Network.from_card(folder / "network.toml")
+    rows, test = (list(w2f.read_sequences(folder / name)) for name in ("train.txt", "test.txt"))
+    sample = network.alphabet.encode(rows)
+    floor = forward_seconds(network, sample)
+    extract = partial(w2f.extract, network, rows, kind=case["kind"], states=case["states"])
+    automata, times = zip(
+        *(timed(partial(extract, seed=seed)) for seed in range(seeds)), strict=True
+    )
+    rates = [w2f.score(automaton, network, test).consistency_rate for automaton in automata]
+    spread = f" ({min(rates):.4f}-{max(rates):.4f})" if min(rates) < max(rates) else ""
+    cells = [folder.name, case["kind"], automata[0].states, f"{rates[0]:.4f}{spread}"]
+    cells += case.get("must", ""), case.get("aim", "")
+    cells += f"{median(times):.2f}", f"{median(times) / floor:.0f}x"
+    if with_peer and "aalpy_states" in case:
+        from aalpy_peer import learn
+
+        machine, seconds = timed(partial(learn, network, sample, case["aalpy_states"]))
+        rate = agreement(machine, network, network.alphabet.encode(test))
+        cells.append(f"{rate:.4f} at {machine.states} in {seconds:.1f} s ({seconds / floor:.0f}x)")
+    print_row(*cells)
+    return rates[0] >= case.get("must", 0)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Fidelity and time of the default extraction.")
+    parser.add_argument("networks", type=Path, help="a folder with a folder for each network")
+    parser.add_argument("names", nargs="*", help="such as news, or news:wfa:41; by default all")
+    parser.add_argument("--seeds", type=int, default=1, help="show the range over this many")
+    parser.add_argument("--aalpy", action="store_true", help="run AALpy's KV side by side")
+    arguments = parser.parse_args()
+    torch.set_num_threads(1)
+    titles = "network", "kind", "states", "CR", "must", "aim", "seconds", "passes"
+    print_header(*titles, *["AALpy"] * arguments.aalpy)
+    with threadpool_limits(1):
+        met = [
+            run(arguments.networks / case["network"], case, arguments.seeds, arguments.aalpy)
+            for case in cases(arguments.networks, arguments.names)
+        ]
+    sys.exit(0 if all(met) else 1)
+
+
+if __name__ == "__main__":
+    main()
