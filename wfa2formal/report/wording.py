@@ -260,7 +260,8 @@ def _runs(result: VerifiedResult) -> str:
         return ""
     if result.exhaustive:
         return "The network itself was run on every input of the set, so this is exact."
-    runs = f"The network was tested on {counted(found.samples, 'input')}, drawn from {result.distribution}."
+    count = counted(found.samples, "input")
+    runs = f"The network was tested on {count}, drawn from {result.distribution}."
     if result.rate_bound is not None:
         return (
             f"{runs} None was a {role}. With {confidence()} confidence, at most "
