@@ -21,6 +21,8 @@ def extract_auto(job: Job) -> Automaton:
         seen = job.building
     pool = Pool(job, Supply(seen, len(job.network.alphabet), rng))
     draft, reason = choose(replace(job, building=seen), pool, Judge(pool, unseen, rng), rng)
-    automaton = draft.automaton if draft.closed else tune(job, draft.automaton, pool.supply, rng)
+    automaton = draft.automaton
+    if not (draft.closed or automaton.deterministic):
+        automaton = tune(job, automaton, pool.supply, rng)
     provenance = job.provenance("auto", settings={"learner": draft.learner}, stopped=reason)
     return replace(automaton, observed=observe(job, pool, draft, rng), provenance=provenance)

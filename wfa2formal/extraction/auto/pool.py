@@ -1,7 +1,5 @@
 """The prefixes that the network has been run on, as a tree of distinct nodes."""
 
-from itertools import pairwise
-
 import numpy as np
 
 from wfa2formal.extraction.auto.colours import Colouring
@@ -16,6 +14,7 @@ MOST_NUMBERS = 1 << 26  # in all nodes' states and scores
 MOST_BLACK_BOX_TOKENS = 2_500_000  # a black box rereads a node's whole prefix on every call
 VARIANT_WEIGHT, ASKED_WEIGHT = 0.3, 0.1
 COUNTEREXAMPLE_SHARE = 0.2
+LEAST_NOVELTY = 0.05
 
 
 class Pool:
@@ -37,7 +36,7 @@ class Pool:
         self.colour = self.colouring(outputs)
         self.parent, self.token, self.depth = np.zeros((3, 1), np.int64)
         self.weight, self.in_sample = np.zeros(1), np.ones(1, bool)
-        self._children: dict[int, int] = {}  # by parent * tokens + token
+        self._novelty = 1.0  # the share of the latest inputs' prefixes that were new
         self._counterexample_nodes = self.add(job.focus.inputs, weight=0)
         self._reserved = len(self)
 
@@ -61,52 +60,55 @@ class Pool:
 
         It gives up early where the inputs keep repeating themselves.
         """
-        nodes = min(nodes, self.capacity) + self._reserved
-        for _ in range(4):
-            if len(self) - self._reserved >= 0.9 * (nodes - self._reserved):
+        nodes = min(nodes, self.capacity)
+        for _ in range(3):
+            known = len(self)
+            if known - self._reserved >= 0.8 * nodes or self._novelty < LEAST_NOVELTY:
                 break
             in_sample = not self.supply.exhausted
-            inputs = self.supply.take(nodes - len(self))
+            inputs = self.supply.take(int((nodes + self._reserved - known) / self._novelty))
             self.add(inputs, weight=1 if in_sample else VARIANT_WEIGHT, in_sample=in_sample)
+            if inputs.prefix_count > 1000:
+                self._novelty = (len(self) - known) / inputs.prefix_count
             # Counterexamples keep a fixed share of the weight, so that they win their rows.
             if len(stressed := self._counterexample_nodes):
                 share = COUNTEREXAMPLE_SHARE * inputs.prefix_count / len(stressed)
                 np.add.at(self.weight, stressed, share)
-        return nodes
+        return nodes + self._reserved
 
     def add(self, inputs: Sequences, *, weight: float = 1, in_sample: bool = False) -> np.ndarray:
         """Add every prefix of the inputs, and return the node of each."""
-        known, tokens = len(self), len(self.network.alphabet)
-        keys: list[int] = []
-        children, nodes = self._children, []
-        text, offsets = inputs.tokens.tolist(), inputs.offsets.tolist()
-        for first, last in pairwise(offsets):
-            nodes.append(node := ROOT)
-            for token in text[first:last]:
-                node = children.setdefault(key := node * tokens + token, known + len(keys))
-                if node == known + len(keys):
-                    keys.append(key)
-                nodes.append(node)
-        path = np.array(nodes, np.int64)
-        if keys:
-            fresh = np.flatnonzero(path >= known)
-            places = np.empty(len(keys), np.int64)
-            places[path[fresh] - known] = fresh
-            self._append(np.array(keys), self.network.trace(inputs)[places], inputs.depths[places])
-        self.weight += weight * np.bincount(path, minlength=len(self))
+        network, tokens, count = self.network, len(self.network.alphabet), len(self)
+        by_key = 1 + np.argsort(known := self.parent[1:] * tokens + self.token[1:])
+        known, by_key = np.append(known[by_key - 1], np.iinfo(np.int64).max), np.append(by_key, 0)
+        path, added = np.full(inputs.prefix_count, ROOT), []
+        order, columns = inputs.columns()
+        starts = inputs.empty_prefixes[order]
+        for depth, column in enumerate(columns, 1):
+            places = starts[: len(column)] + depth
+            keys = path[places - 1] * tokens + column
+            found = np.searchsorted(known, keys)
+            missing = known[found] != keys
+            fresh, which = np.unique(keys[missing], return_inverse=True)
+            path[places] = by_key[found]
+            path[places[missing]] = count + which
+            if len(fresh):
+                parents, last = np.divmod(fresh, tokens)
+                states = network.advance(self._states[parents], last)
+                self._states, count = _stored(self._states, count, states), count + len(fresh)
+                added.append((parents, last, np.full(len(fresh), depth)))
+        if added:
+            self._register(*map(np.concatenate, zip(*added, strict=True)))
+        self.weight += weight * np.bincount(path, minlength=count)
         self.in_sample[path] |= in_sample
         return path
 
     def ask(self, parents: np.ndarray, tokens: np.ndarray) -> None:
         """Add these children, none of which is a node yet."""
-        keys = parents * len(self.network.alphabet) + tokens
-        self._children.update(
-            zip(keys.tolist(), range(len(self), len(self) + len(keys)), strict=True)
-        )
-        self._append(
-            keys, self.network.advance(self.states[parents], tokens), self.depth[parents] + 1
-        )
-        self.weight[-len(keys) :] = ASKED_WEIGHT
+        states = self.network.advance(self.states[parents], tokens)
+        self._states = _stored(self._states, len(self), states)
+        self._register(parents, tokens, self.depth[parents] + 1)
+        self.weight[-len(parents) :] = ASKED_WEIGHT
 
     def prefixes(self, nodes: np.ndarray) -> Sequences:
         result = Sequences.from_lengths(np.zeros(self.depth[nodes].sum()), self.depth[nodes])
@@ -117,16 +119,15 @@ class Pool:
             nodes = self.parent[nodes]
         return result
 
-    def _append(self, keys: np.ndarray, states: States, depths: np.ndarray) -> None:
-        outputs = self.network.read(states)
-        self._states = _stored(self._states, len(self), states)
+    def _register(self, parents: np.ndarray, tokens: np.ndarray, depths: np.ndarray) -> None:
+        """Make nodes of the states that were stored last."""
+        outputs = self.network.read(self._states[len(self) : len(self) + len(parents)])
         self._scores = _stored(self._scores, len(self), outputs.scores)
-        parents, tokens = np.divmod(keys, len(self.network.alphabet))
         self.colour = np.append(self.colour, self.colouring(outputs))
         self.parent, self.token = np.append(self.parent, parents), np.append(self.token, tokens)
         self.depth = np.append(self.depth, depths)
-        self.weight = np.append(self.weight, np.zeros(len(keys)))
-        self.in_sample = np.append(self.in_sample, np.zeros(len(keys), bool))
+        self.weight = np.append(self.weight, np.zeros(len(parents)))
+        self.in_sample = np.append(self.in_sample, np.zeros(len(parents), bool))
 
 
 def _stored(buffer: np.ndarray, used: int, rows: np.ndarray) -> np.ndarray:

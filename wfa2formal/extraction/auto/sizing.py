@@ -22,7 +22,7 @@ SMALL_ALPHABET = 256
 SMALL_ALPHABET_CAP, LARGE_ALPHABET_CAP = 1024, 256
 RACE_FROM = 64  # states; below this, which learner leads says little
 RACE_MARGIN = 1.15  # a learner with this many times the leader's error drops out
-SMALL_ERROR = 0.012  # not worth a second learner
+RACE_ERROR = 0.035  # below this, a second learner is not worth its time
 NEAR_BEST_RATIO, NEAR_BEST_GAP = 1.05, 0.001
 VALIDATION_PREFIXES = 20_000
 
@@ -83,7 +83,7 @@ def choose(job: Job, pool: Pool, judge: Judge, rng: np.random.Generator) -> tupl
             return drafts[0], "no tested input calls for another state"
         if 0 < race_at <= size:
             race_at = 0
-            if not job.out_of_time and judge.error(drafts[0]) > SMALL_ERROR:
+            if not job.out_of_time and judge.error(drafts[0]) > RACE_ERROR:
                 learners.append(Interpolation(job, pool, rng))
                 drafts.append(learners[-1].grow(size))
         leader = min(drafts, key=judge.error) if len(drafts) > 1 else drafts[0]

@@ -55,7 +55,9 @@ class Splitting:
         most_leaves = states if job.kind == "wfa" else int(SURPLUS_LEAVES * states) + 1
         fitting = None
         while True:
-            self._pool.fill(NODES_PER_ROW * tree.leaves * self._tokens)
+            # Few large additions to the pool take fewer calls than many small ones.
+            coming = min(states, 1 << tree.leaves.bit_length())
+            self._pool.fill(NODES_PER_ROW * coming * self._tokens)
             partition, counts = self._tabulate(states if fitting is None else most_leaves)
             size = len(partition)
             if job.kind == "moore" and (size >= states * (1 - GROWTH_PER_ROUND) or job.out_of_time):

@@ -20,8 +20,10 @@ from wfa2formal.sequences import Sequences, ranges
 
 log = logging.getLogger(__name__)
 
-UPDATES = 80
+LEAST_UPDATES, MOST_UPDATES = 15, 100
+WEIGHTS_PER_UPDATE = 200  # more weights need more inputs
 PREFIXES_PER_UPDATE = 4000
+LONGEST_LESSON = 150
 LEARNING_RATE = 0.6
 DAMPING = 5e-5  # keeps the rows that few inputs take from moving as far as the busy ones
 SHARPNESS = 14  # of the softmax that stands in for picking the top label
@@ -32,23 +34,22 @@ Lesson = tuple[Sequences, np.ndarray, np.ndarray]  # inputs, and each prefix's w
 
 
 def tune(job: Job, automaton: Automaton, supply: Supply, rng: np.random.Generator) -> Automaton:
-    if automaton.deterministic:
-        return automaton
     log.info("Tuning the weights of %d states", automaton.states)
     tuner = _Tuner(automaton, rng)
     batches: list[Lesson] = []
-    for update in range(UPDATES):
+    updates = min(max(automaton.transitions // WEIGHTS_PER_UPDATE, LEAST_UPDATES), MOST_UPDATES)
+    for update in range(updates):
         if job.out_of_time:
             break
-        batches = batches or _lessons(job, supply, UPDATES - update, rng)
-        tuner.learn(*batches.pop(), rate=LEARNING_RATE * min(1, 2 * (1 - update / UPDATES)))
+        batches = batches or _lessons(job, supply, updates - update, rng)
+        tuner.learn(*batches.pop(), rate=LEARNING_RATE * min(1, 2 * (1 - update / updates)))
     return replace(automaton, rows=tuner.rows())
 
 
 def _lessons(job: Job, supply: Supply, most: int, rng: np.random.Generator) -> list[Lesson]:
     """Batches of inputs of like length. One pass through the network serves many of them."""
     count = min(most, 1 + prefixes_per_trace(job.network) // PREFIXES_PER_UPDATE)
-    inputs = supply.variants(count * PREFIXES_PER_UPDATE)
+    inputs = supply.variants(count * PREFIXES_PER_UPDATE, LONGEST_LESSON)
     readings = take_readings(job.network, inputs, rng)
     weight, top = readings.per_prefix(readings.weight), readings.per_prefix(readings.outputs.top)
     batches = []

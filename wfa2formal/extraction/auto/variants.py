@@ -33,17 +33,18 @@ class Supply:
         taken, self._unused = np.split(self._unused, [self._count(prefixes)])
         return self._sample.select(taken)
 
-    def variants(self, prefixes: int) -> Sequences:
+    def variants(self, prefixes: int, longest: int | None = None) -> Sequences:
         """Walks through the sample that jump now and then, with a few random tokens put in."""
         source, jump = self._splices
-        rng, count = self._rng, self._count(prefixes)
+        longest = min(longest or len(source.tokens), source.lengths.max())
+        rng, count = self._rng, max(self._count(prefixes), prefixes // (longest + 1))
         last = np.zeros(len(source.tokens), bool)
         last[source.offsets[1:] - 1] = True
         walkers, places = np.arange(count), rng.choice(source.offsets[:-1], count)
         rates = rng.choice(SPLICE_RATES, count)
         owners: list[np.ndarray] = []
         tokens = []
-        while len(walkers) and len(owners) < source.lengths.max():
+        while len(walkers) and len(owners) < longest:
             owners.append(walkers)
             tokens.append(source.tokens[places])
             places = np.where(rng.random(len(places)) < rates[walkers], jump(places), places)
