@@ -1,5 +1,7 @@
 """Arguments and options that several commands share."""
 
+import inspect
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -9,6 +11,11 @@ AutomatonFile = Annotated[Path, Argument(metavar="FILE", help="An automaton (.wf
 Card = Annotated[Path, Argument(metavar="CARD", help="A network card (.toml).")]
 SampleFile = Annotated[
     Path, Argument(metavar="SAMPLE", help="Input sequences, or - for standard input.")
+]
+QueryFile = Annotated[Path, Argument(metavar="QUERIES", help="A query file (.wq).")]
+Reports = Annotated[
+    list[Path] | None,
+    Option(metavar="PATH", help="Write a .html, .md, .json or .xml (JUnit) report; repeatable."),
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Column = Annotated[
@@ -40,3 +47,35 @@ Fill = Annotated[
 ]
 Features = Annotated[Literal["hidden", "output"] | None, Option(help="paper: what to cluster.")]
 Resolution = Annotated[int | None, Option(help="corners: points along each axis. [default: 2]")]
+
+
+def _extraction(
+    *,
+    kind: Kind = None,
+    method: Method = "auto",
+    states: States = None,
+    seed: Seed = 0,
+    time_budget: TimeBudget = None,
+    top_k: TopK = None,
+    levels: Levels = None,
+    clusters: Clusters = None,
+    context: Context = None,
+    fill: Fill = None,
+    features: Features = None,
+    resolution: Resolution = None,
+) -> None:
+    """The keywords of `extract`, as options."""
+
+
+def with_extraction(command: Callable[..., None]) -> Callable[..., None]:
+    """Offer the options of extraction in place of a command's `**` parameter.
+
+    An option that the command declares itself stays as it is there.
+    """
+    *own, _ = inspect.signature(command).parameters.values()
+    names = {parameter.name for parameter in own}
+    shared = inspect.signature(_extraction).parameters.values()
+    added = [parameter for parameter in shared if parameter.name not in names]
+    command.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+    command.__annotations__ = _extraction.__annotations__ | command.__annotations__
+    return command

@@ -17,7 +17,7 @@ from wfa2formal.query.formulas import (
     negation,
     tests,
 )
-from wfa2formal.query.monitor import Monitor, judge
+from wfa2formal.query.monitor import Follower, Monitor, judge
 from wfa2formal.query.parsing import parse
 from wfa2formal.query.patterns import Pattern
 from wfa2formal.query.queries import Bound, Inputs, Queries, Query, Question
@@ -27,6 +27,7 @@ __all__ = [
     "Bound",
     "Constant",
     "Dominant",
+    "Follower",
     "Formula",
     "Inputs",
     "Monitor",

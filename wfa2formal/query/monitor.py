@@ -48,12 +48,40 @@ class Monitor:
     @classmethod
     def over(cls, formulas: Sequence[Formula], steps: Steps) -> tuple[Monitor, np.ndarray]:
         """The monitor for the letters that occur among `steps`, and each step's letter."""
+        follower = Follower(formulas)
+        letters = follower.letters(steps)
+        return follower.monitor, letters
+
+
+class Follower:
+    """A monitor that grows as new letters turn up. States and letters keep their numbers."""
+
+    def __init__(self, formulas: Sequence[Formula]) -> None:
+        self.formulas, self.conditions = formulas, conditions(*formulas)
+        self._progression = _Progression(formulas, self.conditions)
+        self._numbers: dict[tuple[bool, ...], int] = {}
+        self.monitor = self._progression.monitor()
+
+    @property
+    def truths(self) -> np.ndarray:
+        """(letters, conditions)"""
+        return np.array(list(self._numbers), bool)
+
+    def letters(self, steps: Steps) -> np.ndarray:
+        """Each step's letter. Read `monitor` after this, not before."""
         shape = np.broadcast_shapes(steps.top.shape, steps.token.shape)
-        parts = conditions(*formulas)
-        truths = [holds_at(part, steps).ravel() for part in parts]
-        letter, examples = distinct(truths, int(np.prod(shape)))
-        letters = [tuple(bool(truth[step]) for truth in truths) for step in examples]
-        return _Progression(parts, letters).monitor(formulas), letter.reshape(shape)
+        truths = [holds_at(part, steps).ravel() for part in self.conditions]
+        kind, examples = distinct(truths, int(np.prod(shape)))
+        numbers = self.learn(tuple(bool(truth[step]) for truth in truths) for step in examples)
+        return numbers[kind].reshape(shape)
+
+    def learn(self, letters: Iterable[tuple[bool, ...]]) -> np.ndarray:
+        """The numbers of these combinations of the conditions' truth values."""
+        numbers = [self._numbers.setdefault(letter, len(self._numbers)) for letter in letters]
+        if len(self._numbers) > len(self._progression.letters):
+            self._progression.letters = list(self._numbers)
+            self.monitor = self._progression.monitor()
+        return np.array(numbers, np.int64)
 
 
 class Judgement(NamedTuple):
@@ -113,30 +141,36 @@ _LAST = _not(_Node("next", (_Node("until", (_ANYTHING, _ANYTHING), 1),)))
 
 
 class _Progression:
-    def __init__(self, parts: Sequence[Formula], letters: Sequence[tuple[bool, ...]]) -> None:
-        self.parts, self.letters, self.work = parts, letters, 0
+    def __init__(self, formulas: Sequence[Formula], parts: Sequence[Formula]) -> None:
+        self.parts, self.work = parts, 0
         self.node, self.step = cache(self._node), cache(self._step)
         self.awaits = cache(self._awaits)
+        self.roots = [self.node(formula) for formula in formulas]
+        self.letters: list[tuple[bool, ...]] = []
+        self.debts: list[tuple[_Debt, ...]] = []  # of each state after the first
+        self.numbers: dict[tuple[_Debt, ...], int] = {}
+        self.table: list[list[int]] = [[]]
+        self.flags = [[(holds_on_empty(formula), False, False, False) for formula in formulas]]
 
-    def monitor(self, formulas: Sequence[Formula]) -> Monitor:
-        letters = range(len(self.letters))
-        roots = [self.node(formula) for formula in formulas]
-        debts: list[tuple[_Debt, ...]] = []
-        numbers: dict[tuple[_Debt, ...], int] = {}
+    def monitor(self) -> Monitor:
+        """Fill in the table for the letters that it lacks, and for the states that they add."""
+        for state, row in enumerate(self.table):
+            for at in range(len(row), len(self.letters)):
+                if state:
+                    row.append(self.number(self.pay(debt, at) for debt in self.debts[state - 1]))
+                else:
+                    row.append(self.number(self.step(root, True, at) for root in self.roots))
+        flags = np.array(self.flags, bool).reshape(len(self.table), len(self.roots), 4)
+        return Monitor(np.array(self.table, np.int64), *np.moveaxis(flags, 2, 0))
 
-        def number(state: tuple[_Debt, ...]) -> int:
-            if state not in numbers:
-                debts.append(state)
-                numbers[state] = len(debts)
-            return numbers[state]
-
-        table = [[number(tuple(self.step(root, True, at) for root in roots)) for at in letters]]
-        for state in debts:
-            table.append([number(tuple(self.pay(debt, at) for debt in state)) for at in letters])
-        facts = [[(holds_on_empty(formula), False, False, False) for formula in formulas]]
-        facts += [[self.facts(debt) for debt in state] for state in debts]
-        flags = np.array(facts, bool).reshape(len(table), len(formulas), 4)
-        return Monitor(np.array(table, np.int64), *np.moveaxis(flags, 2, 0))
+    def number(self, debts: Iterable[_Debt]) -> int:
+        state = tuple(debts)
+        if state not in self.numbers:
+            self.debts.append(state)
+            self.numbers[state] = len(self.debts)
+            self.table.append([])
+            self.flags.append([self.facts(debt) for debt in state])
+        return self.numbers[state]
 
     def facts(self, debt: _Debt) -> tuple[bool, bool, bool, bool]:
         owed = [obligation for option in debt for obligation in option]

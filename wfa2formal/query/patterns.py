@@ -14,6 +14,13 @@ from wfa2formal.sequences import Sequences, ranges
 NOWHERE = -1
 
 
+def gathered(owners: list[np.ndarray], tokens: list[np.ndarray], count: int) -> Sequences:
+    """That many sequences, from each step's tokens and the sequences that they belong to."""
+    owner = np.concatenate(owners)
+    in_order = np.concatenate(tokens)[np.argsort(owner, kind="stable")]
+    return Sequences.from_lengths(in_order, np.bincount(owner, minlength=count))
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Pattern:
     """A deterministic automaton over groups of tokens. It starts in state 0.
@@ -117,9 +124,7 @@ class Pattern:
             states = self.successor[states[going], groups]
             owners.append(drawing)
             tokens.append(members[starts[groups] + rng.integers(self.group_sizes[groups])])
-        owner = np.concatenate(owners)
-        in_order = np.concatenate(tokens)[np.argsort(owner, kind="stable")]
-        return Sequences.from_lengths(in_order, np.bincount(owner, minlength=count))
+        return gathered(owners, tokens, count)
 
     def of_length(self, length: int) -> Pattern:
         """The inputs with exactly that many tokens: a finite part of any set."""
