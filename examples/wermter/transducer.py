@@ -1,6 +1,6 @@
 """Train Wermter's 7-3-3 Elman network, watch it learn, and turn it into a transducer.
 
-Run `python examples/wermter/transducer.py FOLDER`; the plot and the machine go into FOLDER.
+Run `python examples/wermter/transducer.py FOLDER`; the plot, machine and report go into FOLDER.
 """
 
 import argparse
@@ -118,10 +118,9 @@ def main() -> None:
     [groups] = transducer.predict_steps(sentences[:1])
     print(*map("{}:{}".format, sentences[0], groups), end="\n\n")
 
-    results = w2f.check(transducer, HERE / "queries.wq")
-    for name in "group_lasts", "object_is_noun_group":
-        print(f"{name}: {results[name].verdict}")
-    print(f"ends_prepositional: {results['ends_prepositional'].value:.3f}")
+    results = w2f.verify(network, sentences, HERE / "queries.wq", automaton=transducer, rounds=0)
+    print(results)
+    results.write(arguments.folder / "report.html")
 
 
 if __name__ == "__main__":

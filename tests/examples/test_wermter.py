@@ -13,6 +13,8 @@ def test_the_example_learns_tags_and_checks(tmp_path, monkeypatch, capsys):
     lines = capsys.readouterr().out.splitlines()
     assert [line[:2] for line in lines if "learned at" in line] == ["ng", "vg", "pg"]
     assert "pronoun:ng verb:vg preposition:pg determiner:pg adjective:pg noun:pg" in lines
-    assert "group_lasts: holds" in lines
+    [row] = [line.split() for line in lines if line.startswith("group_lasts")]
+    assert (row[1], row[-1]) == ("holds", "proved")
+    assert "preposition:pg" in (tmp_path / "report.html").read_text(encoding="utf-8")
     assert w2f.load(tmp_path / "transducer.wfa").state_names[0] == "centre"
     assert (tmp_path / "learning.png").read_bytes().startswith(b"\x89PNG")

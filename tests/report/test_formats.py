@@ -89,7 +89,7 @@ def test_every_format_carries_warnings_and_caveats(ask, written):
 
 def test_a_tested_verdict_says_what_it_rests_on_in_every_format(verified, written):
     for text in str(verified), *(written(verified, ending) for ending in ENDINGS):
-        assert "2,000 inputs, drawn from held-out sequences" in text
+        assert "2,000 held-out sequences" in text
         assert "With 99% confidence, at most 0.23% of such inputs" in text
         assert "A witness may still exist" in text
 
@@ -132,7 +132,7 @@ def test_hostile_text_stays_text_in_xml_json_and_the_terminal(hostile, written):
 
 def test_markdown_has_the_facts_of_the_page(verified, written):
     rows = rendered(written(verified, ".md")).rows
-    assert ["4", "a", "yes", "0.05", "yes", "0.20", "decides"] in rows
+    assert ["4", "a", "yes", "0.050", "yes", "0.200", "decides"] in rows
     assert ["held-out", "100", "90.0% (85.0% to 95.0%)", "60.0%", "70.0%", "20.0%", "10.0%"] in rows
     assert ["1", "reach", "11 of 12", "2 → 3", "kept"] in rows
 

@@ -20,12 +20,12 @@ from wfa2formal.sequences import Sequences
 
 def test_a_witness_is_shown_step_by_step(checked, verified, written):
     rows = Page(written(checked, ".html")).rows
-    assert ["2", "a", "no", "0.70", "q1"] in rows
-    assert ["3", "a decides", "yes", "0.20", "q2"] in rows
+    assert ["2", "a", "no", "0.700", "q1"] in rows
+    assert ["3", "a decides", "yes", "0.200", "q2"] in rows
     # The network decides one step later, and it has the last word.
     rows = Page(written(verified, ".html")).rows
-    assert ["3", "a", "no", "0.56", "yes", "0.20", "q2"] in rows
-    assert ["4", "a decides", "yes", "0.05", "yes", "0.20", "q2"] in rows
+    assert ["3", "a", "no", "0.560", "yes", "0.200", "q2"] in rows
+    assert ["4", "a decides", "yes", "0.050", "yes", "0.200", "q2"] in rows
 
 
 def test_a_long_witness_keeps_its_ends_and_the_deciding_step(ask, written):

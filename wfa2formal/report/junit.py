@@ -42,8 +42,8 @@ def _fill(case: Element, result: Result, results: Results) -> None:
         facts.append(f"{wording.witness_role(result)}: {phrase(result.witness)}")
     if network := wording.network_value(result):
         facts.append(f"network: {network}")
-    if result.value is not None:
-        facts.append(f"automaton: {wording.figure(result, result.value, 6)}")
+    if value := wording.automaton_value(result, 6):
+        facts.append(f"automaton: {value}")
     outcome = f"{result.verdict or 'number'} ({result.evidence})"
     if wording.lacks_proof(result, results):
         outcome += ", but proof was required"

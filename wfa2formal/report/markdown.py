@@ -29,8 +29,8 @@ def _text(text: str) -> str:
 
 
 def _code(text: str) -> Markup:
-    """Inline code. Backticks will not do for what a table or another backtick would cut short."""
-    if set(text) & set("`|<"):
+    """Inline code. Backticks will not do where a table, a backtick or a tag could cut it short."""
+    if re.search(r"[`|]|<(?!=)", text):
         return Markup(f"<code>{_text(text)}</code>")
     return Markup(f"`{visible(text)}`")
 

@@ -32,9 +32,9 @@ def as_text(results: Results, *, paint: Callable[[str], str] = str) -> str:
 
 
 def _cells(result: Result) -> list[str]:
-    value = "-" if result.value is None else wording.figure(result, result.value, 6)
-    network = wording.network_value(result)
-    return [visible(result.name), result.verdict or "-", value, network or "-", result.evidence]
+    value = wording.automaton_value(result, 6) or "-"
+    network = wording.network_value(result) or "-"
+    return [visible(result.name), result.verdict or "-", value, network, result.evidence]
 
 
 def _details(result: Result, automaton: Automaton) -> Iterator[str]:
@@ -44,7 +44,10 @@ def _details(result: Result, automaton: Automaton) -> Iterator[str]:
         if result.evidence == "automaton" and chance is not None and chance < 1:
             line += f"  (on a path of probability {number(chance, digits=3)})"
         yield line
-    if result.evidence in ("tested", "disputed", "inconclusive"):
+    found = wording.measured(result)
+    if found and wording.tried(result) and not result.exhaustive:
+        yield f"{wording.confidence()} interval from {found.samples:,} {result.distribution}"
+    elif result.evidence in ("tested", "disputed", "inconclusive"):
         yield wording.evidence(result, automaton)
     for note in wording.notes(result, automaton):
         yield f"note: {note}"

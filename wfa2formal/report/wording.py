@@ -15,7 +15,7 @@ from wfa2formal.query import Pattern, describe_inputs
 from wfa2formal.report.spelling import counted, number, percent, percent_at_most
 
 if TYPE_CHECKING:
-    from wfa2formal.verification.results import Attempt, VerifiedResult, VerifiedResults
+    from wfa2formal.verification.results import VerifiedResult, VerifiedResults
 
 KINDS = {"wfa": "weighted automaton", "moore": "Moore machine"}
 
@@ -64,7 +64,8 @@ def headline(results: Results) -> str:
         return some(tested, "only tested, and proof was required")
     held = {1: "The claim holds", 2: "Both claims hold"}.get(claims, f"All {claims:,} claims hold")
     if tested:
-        return f"{held} in tests" if tested == claims else f"{held}, {tested:,} only in tests"
+        proved = claims - tested
+        return f"{held}: {proved:,} proved, {tested:,} tested" if proved else f"{held} in tests"
     return held + scope
 
 
@@ -156,9 +157,13 @@ def model(size: ModelSize) -> str:
     return f"{kind} of {counted(size.states, 'state')}"
 
 
-def attempt(result: Result, made: Attempt) -> str:
-    outcome = f", which gave the {witness_role(result)}" if made.found else ""
-    return f"{made.method[:1].upper()}{made.method[1:]} ({made.inputs:,}){outcome}."
+def attempts(result: Result) -> str:
+    """What the network was tried on, or nothing."""
+    outcome = f", which gave the {witness_role(result)}"
+    return "; ".join(
+        f"{made.method} ({made.inputs:,}){outcome * made.found}"
+        for made in (result.attempts if tried(result) else ())
+    )
 
 
 def notes(result: Result, automaton: Automaton) -> list[str]:
@@ -183,13 +188,20 @@ def measured(result: Result) -> Estimate | None:
     return result.network if result.query.averages else None
 
 
+def automaton_value(result: Result, digits: int = 4) -> str:
+    """Storm's number for a table of answers. It has no say in whether the network has a witness."""
+    if result.value is None or (seeks_input(result) and tried(result)):
+        return ""
+    return figure(result, result.value, digits)
+
+
 def network_value(result: Result) -> str:
-    """That number with its interval, or nothing."""
+    """The network's number with its interval, or nothing."""
     if (found := measured(result)) is None:
         return ""
     if found.low == found.high:
         return figure(result, found.estimate)
-    return f"{figure(result, found.estimate)} ({interval(result)})"
+    return f"{figure(result, found.estimate, 3)} ({interval(result)})"
 
 
 def interval(result: Result) -> str:
@@ -246,7 +258,8 @@ def evidence(result: Result, automaton: Automaton) -> str:
         )
     role = witness_role(result)
     if result.evidence == "proved" and seeks_input(result) and result.witness is not None:
-        return f"The network itself was run on the {role}, and confirms it."
+        missed = " The automaton did not predict it." * (result.value == result.query.minimises)
+        return f"The network itself was run on the {role}, and confirms it.{missed}"
     opening = {
         "disputed": "The automaton and the network disagree on this number.",
         "inconclusive": "The evidence does not settle this query.",
@@ -260,8 +273,7 @@ def _runs(result: VerifiedResult) -> str:
         return ""
     if result.exhaustive:
         return "The network itself was run on every input of the set, so this is exact."
-    count = counted(found.samples, "input")
-    runs = f"The network was tested on {count}, drawn from {result.distribution}."
+    runs = f"The network was run on {found.samples:,} {result.distribution}."
     if result.rate_bound is not None:
         return (
             f"{runs} None was a {role}. With {confidence()} confidence, at most "
