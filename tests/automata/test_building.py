@@ -58,6 +58,7 @@ def test_a_row_that_is_no_distribution_is_named(row, total):
         (None, [0, 1], {}, r"has shape \(\)"),
         (FAIR, ["no", "yess"], {}, "Did you mean 'yes'"),
         (FAIR, [0, 2], {}, "output 2 of state 1"),
+        (FAIR, [1, 2], {"labels": [1, 2]}, "one label's name and another's number"),
         (FAIR, [0], {}, "each of the 2 states"),
         (FAIR, [[2.5, -1], [0, 1]], {}, "softmax"),
         (FAIR, [0, 1], {"tokens": [1, "1"]}, "Two tokens are called '1'"),

@@ -7,7 +7,15 @@ from scipy.sparse import csr_array
 
 from tests.oracles import build_automaton
 from wfa2formal.errors import AutomatonError, LimitError
-from wfa2formal.markov import END, NONE, compile_queries, input_model, layout, write_umb
+from wfa2formal.markov import (
+    END,
+    NONE,
+    compile_queries,
+    input_layout,
+    input_model,
+    layout,
+    write_umb,
+)
 from wfa2formal.markov.graph import can_ensure, can_reach
 from wfa2formal.query import parse
 
@@ -28,7 +36,7 @@ def problems(text):
 
 
 def test_the_observed_chain_maps_back_to_the_automaton():
-    model = input_model(AUTOMATON, "observed")
+    model = input_model(input_layout(AUTOMATON, "observed"))
     assert model.automaton_state.tolist() == [3, 0, 2, NONE, 0, 2]
     assert model.transitions.toarray()[0] == pytest.approx([0, 1 / 3, 1 / 3, 1 / 3, 0, 0])
     assert {name: np.flatnonzero(states).tolist() for name, states in model.labels.items()} == {
@@ -40,7 +48,7 @@ def test_the_observed_chain_maps_back_to_the_automaton():
 
 
 def test_choices_name_their_commonest_token():
-    model = input_model(AUTOMATON, "any")
+    model = input_model(input_layout(AUTOMATON, "any"))
     first = model.choice_state == model.initial
     tokens = AUTOMATON.alphabet.decode(model.choice_token[first])
     assert dict(zip(tokens, model.choice_size[first], strict=True)) == {"a": 1, "c": 2}
@@ -67,7 +75,7 @@ def test_a_large_model_is_refused_with_its_size(monkeypatch):
 
 @pytest.mark.parametrize("row", [[0.5, 0.4], [np.nan, 1], [1.5, -0.5], [0, 0]])
 def test_rows_that_are_no_distribution_are_refused(row):
-    model = input_model(AUTOMATON, "observed")
+    model = input_model(input_layout(AUTOMATON, "observed"))
     rows = model.transitions.toarray()
     rows[2] = [*row, 0, 0, 0, 0]
     with pytest.raises(AutomatonError, match="state 2"):
@@ -75,7 +83,7 @@ def test_rows_that_are_no_distribution_are_refused(row):
 
 
 def test_sure_in_the_limit_is_not_sure_within_a_bound():
-    model = input_model(AUTOMATON, "any")
+    model = input_model(input_layout(AUTOMATON, "any"))
     yes, no = model.labels["top_1"], model.labels["top_0"]
     assert can_reach(model, yes, 1) and can_ensure(model, yes) and can_ensure(model, no, 1)
     assert not can_ensure(model, yes, 50)
@@ -84,6 +92,6 @@ def test_sure_in_the_limit_is_not_sure_within_a_bound():
 
 def test_the_same_automaton_gives_the_same_bytes():
     first, second = io.BytesIO(), io.BytesIO()
-    write_umb(input_model(AUTOMATON, "any"), first)
-    write_umb(input_model(replace(AUTOMATON), "any"), second)
+    write_umb(input_model(input_layout(AUTOMATON, "any")), first)
+    write_umb(input_model(input_layout(replace(AUTOMATON), "any")), second)
     assert first.getvalue() == second.getvalue()

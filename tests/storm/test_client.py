@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from tests.oracles import build_automaton
-from wfa2formal.markov import Property, input_model
+from wfa2formal.markov import Property, input_layout, input_model
 from wfa2formal.storm import NoAnswer, Storm
 
 RARE = 1e-14
@@ -15,7 +15,7 @@ QUICK, ENDLESS = Property("top_1", "max", within=1), Property("top_1", "max")
 def model():
     """Iteration needs some 1e14 rounds to leave the loop between states 0 and 1."""
     table = [[{1: 1 - 2 * RARE, 2: RARE, 3: RARE}], [0], [2], [3]]
-    return input_model(build_automaton(table, [0, 0, 1, 0], tokens="a"), "any")
+    return input_model(input_layout(build_automaton(table, [0, 0, 1, 0], tokens="a"), "any"))
 
 
 def test_a_timeout_gives_no_number_and_spoils_no_later_one(model, capfd):

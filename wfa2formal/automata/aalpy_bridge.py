@@ -181,7 +181,7 @@ def _machine(
     labels = sorted(map(str, {repr(one): one for one in outputs}.values()))
     automaton = from_arrays(
         table,
-        np.array([DFA_LABELS[one] if accepts else str(one) for one in outputs], object),
+        [DFA_LABELS[one] if accepts else str(one) for one in outputs],
         tokens=inputs,
         labels=DFA_LABELS if accepts else labels,
         start=number[start],

@@ -84,9 +84,10 @@ def _names(values: Iterable[Any], what: str) -> tuple[str, ...]:
 
 def _array(values: ArrayLike, name: str) -> np.ndarray:
     try:
-        return np.asarray(values)
+        array = np.asarray(values)
     except (TypeError, ValueError, RuntimeError) as error:
         raise AutomatonError(f"`{name}` is no rectangular array: {error}") from error
+    return np.asarray(values, object) if array.dtype.kind == "U" else array  # names stay exact
 
 
 def _next_states(table: np.ndarray, tokens: tuple[str, ...]) -> tuple[csr_array, np.ndarray]:
@@ -119,16 +120,7 @@ def _distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _scores(outputs: np.ndarray, states: int, labels: tuple[str, ...]) -> np.ndarray:
     if outputs.shape == (states,):
-        numbers = {label: number for number, label in enumerate(labels)}
-        known: dict[Any, int] = numbers | dict(enumerate(range(len(labels))))
-        for state, output in enumerate(outputs.tolist()):
-            if output not in known:
-                raise AutomatonError(
-                    f"The output {output!r} of state {state} is neither a label nor a number "
-                    f"from 0 to {len(labels) - 1}.{suggestion(str(output), labels)}"
-                )
-        top = np.array([known[output] for output in outputs.tolist()])
-        return (top[:, None] == np.arange(len(labels))).astype(np.float64)
+        return (_tops(outputs.tolist(), labels)[:, None] == np.arange(len(labels))).astype(float)
     if not labels or outputs.shape != (states, len(labels)) or outputs.dtype.kind not in "biuf":
         raise AutomatonError(
             f"`outputs` has shape {outputs.shape}. It needs a label for each of the {states} "
@@ -142,3 +134,24 @@ def _scores(outputs: np.ndarray, states: int, labels: tuple[str, ...]) -> np.nda
             "Scores are probabilities from 0 to 1; apply a softmax to logits first."
         )
     return outputs.astype(np.float64)
+
+
+def _tops(outputs: list[Any], labels: tuple[str, ...]) -> np.ndarray:
+    named = {label: number for number, label in enumerate(labels)}
+    tops = []
+    for state, output in enumerate(outputs):
+        readings = {named[str(output)]} if str(output) in named else set()
+        if isinstance(output, int | float) and output in range(len(labels)):
+            readings.add(int(output))
+        if len(readings) > 1:
+            raise AutomatonError(
+                f"The output {output!r} of state {state} is one label's name and another's "
+                "number. Give the outputs as strings."
+            )
+        if not readings:
+            raise AutomatonError(
+                f"The output {output!r} of state {state} is neither a label nor a number from 0 "
+                f"to {len(labels) - 1}.{suggestion(str(output), labels)}"
+            )
+        tops.append(readings.pop())
+    return np.array(tops)

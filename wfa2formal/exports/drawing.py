@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 
 from wfa2formal.automata import Automaton
 from wfa2formal.automata.edges import TOKENS_SHOWN, Edge, shown
+from wfa2formal.exports.commentary import token_weights
 
 MAX_DRAWN_STATES = 100
 MAX_DRAWN_EDGES = 200  # Graphviz takes minutes over many more
@@ -115,10 +116,7 @@ def _edge_labels(automaton: Automaton, source: int, targets: list[int]) -> Itera
     """The commonest tokens for each target, with those that mostly go there first."""
     if not targets:
         return
-    used, row = np.unique(automaton.row_of[source], return_inverse=True)
-    weights = automaton.rows[used][:, targets].toarray()
-    for target, column in zip(targets, weights.T, strict=True):
-        weight = column[row[automaton.token_class]]
+    for target, weight in zip(targets, token_weights(automaton, source, targets), strict=True):
         ids = np.flatnonzero(weight)
         use = (automaton.token_counts[ids] + 1) * weight[ids]
         ids = ids[np.lexsort((-use, weight[ids] < 0.5))]

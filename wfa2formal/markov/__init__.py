@@ -1,6 +1,12 @@
 """Markov chains and MDPs whose one property answers a query about an automaton."""
 
-from wfa2formal.markov.compiling import Compiler, Problem, compile_queries, input_model
+from wfa2formal.markov.compiling import (
+    Compiler,
+    Problem,
+    compile_queries,
+    input_layout,
+    input_model,
+)
 from wfa2formal.markov.model import END, NONE, Model, Property
 from wfa2formal.markov.product import Product, Witness
 from wfa2formal.markov.umb import write_umb
@@ -15,6 +21,7 @@ __all__ = [
     "Property",
     "Witness",
     "compile_queries",
+    "input_layout",
     "input_model",
     "write_umb",
 ]

@@ -72,19 +72,23 @@ def compile_queries(automaton: Automaton, queries: Iterable[Query]) -> Iterator[
     return map(compiler.problem, compiler.queries)
 
 
-def input_model(automaton: Automaton, inputs: Literal["observed", "any"]) -> Model:
-    """The chain of observed inputs, or the MDP of all inputs of one token or more.
+def input_layout(automaton: Automaton, inputs: Literal["observed", "any"]) -> Layout:
+    """The states of the chain of observed inputs, or of the MDP of all that are not empty."""
+    anything = np.zeros(len(automaton.alphabet), np.int64)
+    some = Pattern(anything, np.ones((2, 1), np.int64), np.array([False, True]))
+    free = inputs == "any"
+    return plain_layout(Compiler(automaton).product(some if free else "observed", (), chosen=free))
+
+
+def input_model(layout: Layout) -> Model:
+    """The model of an `input_layout`, for any question about the dominant labels.
 
     The label `top_I` marks where the I-th label is dominant. `end` marks a copy of the state in
     which the input ended; the copy keeps its `top_I`. The reward `steps` counts tokens.
     """
-    anything = np.zeros(len(automaton.alphabet), np.int64)
-    some = Pattern(anything, np.ones((2, 1), np.int64), np.array([False, True]))
-    compiler, free = Compiler(automaton), inputs == "any"
-    layout = plain_layout(compiler.product(some if free else "observed", (), chosen=free))
     labels = {
         f"top_{number}": plain_label(layout, Dominant(number, name))
-        for number, name in enumerate(automaton.labels)
+        for number, name in enumerate(layout.product.kernel.automaton.labels)
     }
     return layout.model({"end": _ended(layout)} | labels)
 

@@ -109,7 +109,7 @@ class Layout:
         return self.product.moves(self.kept)
 
     @cached_property
-    def _place(self) -> np.ndarray:
+    def place(self) -> np.ndarray:
         """The model state for each product state."""
         place = (len(self.kept) + self.absorbed).astype(np.int32)
         place[self.kept] = np.arange(len(self.kept))
@@ -138,7 +138,7 @@ class Layout:
 
     def _targets(self, moves: Moves, move: np.ndarray, drawn: csr_array) -> np.ndarray:
         branch_move = np.repeat(move, np.diff(drawn.indptr))
-        return self._place[self.product.targets(moves, branch_move, drawn.indices)]
+        return self.place[self.product.targets(moves, branch_move, drawn.indices)]
 
     def _chain(self) -> tuple[csr_array, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         product, moves, pattern = self.product, self._moves, self.product.pattern
@@ -151,7 +151,7 @@ class Layout:
             shares = pattern.shares[origin[moves.owner], column] / pattern.group_sizes[column]
             weights = weights * shares[move]
             end_weights = np.append(pattern.shares[origin, -1], np.ones(self.states))[enders]
-        places = (np.append(owners, enders), np.append(self._place[targets], terminals))
+        places = (np.append(owners, enders), np.append(self.place[targets], terminals))
         rows = csr_array((np.append(weights, end_weights), places), (self.states, self.states))
         totals = _normalise(rows)
         steps = np.bincount(owners, weights, self.states) / totals

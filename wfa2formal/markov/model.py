@@ -86,14 +86,18 @@ class Property:
     never: bool = False  # the probability of not reaching the target
     reward: str | None = None  # the expected reward until the target, and not a probability
     avoiding: str | None = None  # paths through this label do not count
+    together: str | None = None  # a label that the target state must have too
 
     def __str__(self) -> str:
         kind = "P" if self.reward is None else f'R{{"{self.reward}"}}'
         steps = "" if self.within is None else f"<={self.within}"
         reach = "F" if self.avoiding is None else f'!"{self.avoiding}" U'
-        path = f'{reach}{steps} "{self.target}"'
+        goal = f'"{self.target}"'
+        if self.together is not None:
+            goal = f'("{self.together}" & {goal})'
+        path = f"{reach}{steps} {goal}"
         if self.never:
-            path = f"!({path})" if steps else f'G !"{self.target}"'
+            path = f"!({path})" if steps else f"G !{goal}"
         return f"{kind}{self.optimum}=? [{path}]"
 
     @property

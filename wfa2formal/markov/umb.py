@@ -9,14 +9,16 @@ import numpy as np
 
 from wfa2formal.markov.model import Model
 
+Actions = tuple[list[str], np.ndarray]  # names, and each choice's number among them
+
 _DOUBLE = {"size": 64, "type": "double"}
 _BOOL = {"size": 1, "type": "bool"}
 _CHUNK = 1 << 20
 
 
-def write_umb(model: Model, stream: BinaryIO) -> None:
+def write_umb(model: Model, stream: BinaryIO, *, actions: Actions | None = None) -> None:
     """Write a model with its labels and rewards. The same model gives the same bytes."""
-    for name, values, dtype in _members(model):
+    for name, values, dtype in _members(model, actions):
         header = tarfile.TarInfo(name)
         header.size = len(values) * np.dtype(dtype).itemsize
         stream.write(header.tobuf())
@@ -27,14 +29,20 @@ def write_umb(model: Model, stream: BinaryIO) -> None:
     stream.write(bytes(2 * tarfile.BLOCKSIZE))
 
 
-def _members(model: Model) -> Iterator[tuple[str, np.ndarray, str]]:
-    yield "index.json", np.frombuffer(json.dumps(_index(model)).encode(), np.uint8), "u1"
+def _members(model: Model, actions: Actions | None) -> Iterator[tuple[str, np.ndarray, str]]:
+    index = _index(model, len(actions[0]) if actions else 0)
+    yield "index.json", np.frombuffer(json.dumps(index).encode(), np.uint8), "u1"
     yield "state-is-initial.bin", _bits(np.arange(model.states) == model.initial), "u1"
     if model.kind == "mdp":
         yield "state-to-choices.bin", model.choice_offsets, "<u8"
     yield "choice-to-branches.bin", model.transitions.indptr, "<u8"
     yield "branch-to-target.bin", model.transitions.indices, "<u8"
     yield "branch-to-probability.bin", model.transitions.data, "<f8"
+    if actions:
+        names = [name.encode() for name in actions[0]]
+        yield "actions/choices/values.bin", actions[1], "<u4"
+        yield "actions/choices/string-mapping.bin", np.cumsum([0, *map(len, names)]), "<u8"
+        yield "actions/choices/strings.bin", np.frombuffer(b"".join(names), np.uint8), "u1"
     for name, members in model.labels.items():
         yield f"annotations/aps/{name}/states/values.bin", _bits(members), "u1"
     for name, reward in model.rewards.items():
@@ -45,7 +53,7 @@ def _rewarded(model: Model) -> str:
     return "choices" if model.kind == "mdp" else "states"
 
 
-def _index(model: Model) -> dict[str, object]:
+def _index(model: Model, actions: int) -> dict[str, object]:
     kinds = [
         ("aps", model.labels, "states", _BOOL),
         ("rewards", model.rewards, _rewarded(model), _DOUBLE),
@@ -59,7 +67,7 @@ def _index(model: Model) -> dict[str, object]:
             "#states": model.states,
             "#initial-states": 1,
             "#choices": model.choices,
-            "#choice-actions": 0,
+            "#choice-actions": actions,
             "#branches": int(model.transitions.nnz),
             "#branch-actions": 0,
             "#observations": 0,
