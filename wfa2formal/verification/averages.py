@@ -27,6 +27,7 @@ PILOT_SHARE = 4  # the final sample is this many times the pilot
 CLOSE_CALL = 10  # and this many times more, if the pilot's interval holds the bound
 CALLS_PER_SAMPLE = 100  # longer inputs make a sample smaller
 LEAST_SAMPLES = 200
+FIRST_BATCH = 100
 
 
 @dataclass
@@ -150,7 +151,7 @@ class Average(Inquiry):
             count = min(count, len(observed))
         while done < count:
             # Batches start small, since nothing is known yet of what an input costs.
-            size = min(count - done, subject.rows, max(LEAST_SAMPLES, done))
+            size = min(count - done, subject.rows, max(FIRST_BATCH, done))
             if isinstance(query.inputs, Pattern):
                 batch = self._judged(query.inputs.draw(size, self.rng), sample.tally)
             elif query.inputs == "observed":
@@ -198,8 +199,8 @@ class Average(Inquiry):
             )
         elif self.query.question == "expected_steps" and isinstance(self.query.inputs, str):
             notes.append(
-                f"The interval assumes that no input takes more than "
-                f"{self._longest(sample.tally):,} steps, as none seen does."
+                "The interval assumes that no input takes more steps than the longest seen "
+                f"({self._longest(sample.tally):,})."
             )
         return notes
 

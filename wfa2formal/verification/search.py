@@ -24,6 +24,7 @@ BEAM_DEPTHS = (6, 24, 160)  # tokens past the pattern's shortest input
 LONGEST_MOTIF, LONGEST_REPETITION = 4, 200
 ELITE = 16  # inputs that are kept for editing
 LEAST_BATCH = 4096  # prefixes
+LEAST_ROWS = 512  # with fewer, a step costs more in overhead than in arithmetic
 CONFIRMATIONS = 4  # replays that one batch may ask for
 SHRINKING_CALLS = 500_000
 
@@ -90,7 +91,7 @@ class Search:
         while done < len(inputs) and self.witness is None:
             room = max(limit - subject.network.calls, min(LEAST_BATCH, calls))
             sizes = np.cumsum(inputs.lengths[done : done + subject.rows])
-            batch = inputs.select(done + np.arange(max(np.count_nonzero(sizes <= room), 1)))
+            batch = inputs.select(done + np.arange(max(int((sizes <= room).sum()), 1)))
             distances = self._gauge.distances(subject.network, batch)
             done, self._tried = done + len(batch), self._tried + len(batch)
             closest = np.lexsort((batch.lengths, distances))[:ELITE]
@@ -124,7 +125,7 @@ class Search:
             good[good] = self._gauge.distances(subject.network, matching) == 0
             return good
 
-        for shorter in reversed(list(shortenings(self.witness, works))):
+        for shorter in reversed(list(shortenings(self.witness, works, int(self.choices.to_go[0])))):
             if self.confirm(shorter):
                 return
 
@@ -169,13 +170,12 @@ class Search:
                 return
             tokens = np.frombuffer(key, np.int32)
             edits: list[Sequences] = []
-            while 4 * turns.get(key, 0) <= len(key) and _size(edits) < 4 * LEAST_BATCH:
+            while 4 * turns.get(key, 0) <= len(key) and not _fills_a_batch(edits):
                 from_end = from_end + 1 if from_end < len(tokens) else 0
                 edits += self._edits(tokens, len(tokens) - from_end)
                 turns[key] = turns.get(key, 0) + 1
             fitted = self.choices.fit(Sequences.chain(*edits), self._rng)
-            before = self._subject.network.calls
-            self.run(fitted, limit - before)
+            self.run(fitted, limit - self._subject.network.calls)
 
     def _edits(self, tokens: np.ndarray, position: int) -> list[Sequences]:
         """The input with the token there deleted, or with each allowed token put in its place."""
@@ -196,5 +196,6 @@ class Search:
         ]
 
 
-def _size(parts: list[Sequences]) -> int:
-    return sum(part.prefix_count for part in parts)
+def _fills_a_batch(parts: list[Sequences]) -> bool:
+    tokens = sum(len(part.tokens) for part in parts)
+    return tokens >= 4 * LEAST_BATCH and sum(map(len, parts)) >= LEAST_ROWS

@@ -13,15 +13,18 @@ TOKENS_PER_BATCH = 1 << 16
 
 
 def shortenings(
-    tokens: np.ndarray, works: Callable[[Sequences], np.ndarray]
+    tokens: np.ndarray, works: Callable[[Sequences], np.ndarray], least: int
 ) -> Iterator[np.ndarray]:
-    """Ever shorter inputs that `works` accepts, until no deletion of one run is accepted."""
+    """Ever shorter inputs that `works` accepts, down to `least` tokens or until none is."""
     length = len(tokens) + 1
     while len(tokens) < length:
         length = len(tokens)
         halves = {length >> halvings for halvings in range(length.bit_length())}
         for size in sorted(halves | set(range(1, SHORT_RUNS + 1)), reverse=True):
-            while size <= len(tokens) and (shorter := _without(tokens, size, works)) is not None:
+            while (
+                size <= len(tokens) - least
+                and (shorter := _without(tokens, size, works)) is not None
+            ):
                 yield (tokens := shorter)
 
 

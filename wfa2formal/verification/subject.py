@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -16,10 +17,10 @@ from wfa2formal.sequences import Sequences
 LEAST_ROUNDING = 1e-4
 ROUNDING_SAFETY = 8  # times the largest difference seen on the probes
 PROBES, PROBE_LENGTH = 4, 24
-REPLAY_COST = 50  # a plain call takes about as long as this many outputs of a batch
+REPLAY_COST = 200  # a plain call takes about as long as this many outputs of a batch
 
 _NUMBERS_PER_BATCH = 1 << 22
-_NUMBERS_REMEMBERED = 1 << 24
+_NUMBERS_REMEMBERED, _REPLAYS_REMEMBERED = 1 << 24, 128
 _MOST_ROWS = 1 << 15
 _BLACK_BOX_ROWS = 1 << 12  # these may be slow, and the clock is read between batches
 _SCORE_STEP = 2.0**-22  # a few units in the last place of a float32
@@ -34,6 +35,7 @@ class Subject:
         most = _BLACK_BOX_ROWS if network.black_box else _MOST_ROWS
         self.rows = int(np.clip(_NUMBERS_PER_BATCH // width, 64, most))  # in one batch
         self._replayed = self._saved = 0
+        self._replay = lru_cache(_REPLAYS_REMEMBERED)(self._call_plainly)
         self._remembered: dict[str, Outputs] = {}
         self._rounding = max(LEAST_ROUNDING, ROUNDING_SAFETY * self._measured_rounding())
 
@@ -47,6 +49,10 @@ class Subject:
         return self.network.calls + self._saved + REPLAY_COST * self._replayed
 
     def replay(self, tokens: np.ndarray) -> Outputs:
+        """Outputs by plain calls. Those are slow, so the latest are remembered."""
+        return self._replay(tuple(tokens.tolist()))
+
+    def _call_plainly(self, tokens: tuple[int, ...]) -> Outputs:
         self._replayed += len(tokens) + 1
         return self.network.replay(tokens)
 
