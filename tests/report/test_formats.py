@@ -1,6 +1,7 @@
 import json
 from dataclasses import replace
 from importlib.resources import files
+from itertools import product
 from xml.etree import ElementTree
 
 import jsonschema
@@ -8,8 +9,9 @@ import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 
+import wfa2formal as w2f
 from tests.oracles import build_automaton
-from tests.report.cases import HOSTILE, Page, as_verified, fidelity, two_as
+from tests.report.cases import HOSTILE, QUERIES, Page, as_verified, fidelity, two_as
 from wfa2formal.alphabet import Alphabet
 from wfa2formal.automata import HELD_OUT, Provenance
 from wfa2formal.automata.edges import shown
@@ -40,6 +42,19 @@ def test_json_follows_its_schema_and_holds_nothing_undocumented(checked, verifie
     assert never["replay"] == {"holds": False, "step": 4, "labels": ["no"] * 3 + ["yes"] * 2}
     assert record["status"] == 1
     assert record["repeat"]["command"].endswith("queries, kind='moore', seed=5)")
+
+
+def test_a_real_verification_follows_the_schema_too(written):
+    def parity(tokens):
+        return [0.0, 1.0] if tokens.count("a") % 2 else [1.0, 0.0]
+
+    network = w2f.Network.from_function(parity, vocabulary=["a", "b"], labels=["no", "yes"])
+    sample = [list(word) for word in product("ab", repeat=6)]
+    results = w2f.verify(network, sample, QUERIES, kind="moore", calls=2000, samples=200)
+    jsonschema.validate(json.loads(written(results, ".json")), SCHEMA)
+    assert ["2", "a decides", "yes", "0.000"] in [
+        it[:4] for it in Page(written(results, ".html")).rows
+    ]
 
 
 def test_an_infinite_mean(ask, written):

@@ -78,8 +78,9 @@ def _laid_out(dot: str, direction: str) -> tuple[Markup, int, int]:
     for edge in graph.edges():
         # The marked path is the one with a pen of its own, and a high weight keeps it straight.
         edge.attr.update(arrowsize=0.6, weight=20 if edge.attr["penwidth"] else 1)
-        if direction == "TB" and edge.attr["label"]:  # or the label would touch its edge
-            edge.attr["label"] = "  " + edge.attr["label"]
+        # Short lines keep the drawing narrow, and the indent keeps a label off an upright edge.
+        label = re.sub(r"[^\\]{12,}?,(?!\d)", r"\g<0>\\n", edge.attr["label"] or "")
+        edge.attr["label"] = "  " * (direction == "TB") + label
     with _quiet():
         document = graph.draw(format="svg", prog="dot").decode()
     # Graphviz has escaped the labels. Its titles would show its own names for the nodes.

@@ -9,7 +9,7 @@ import math
 from collections import Counter
 from typing import TYPE_CHECKING, TypeGuard
 
-from wfa2formal.automata import HELD_OUT, Automaton
+from wfa2formal.automata import HELD_OUT, Automaton, Fidelity
 from wfa2formal.checking import Estimate, ModelSize, Result, Results
 from wfa2formal.query import Pattern, describe_inputs
 from wfa2formal.report.spelling import counted, number, percent, percent_at_most
@@ -88,10 +88,13 @@ def fidelity(automaton: Automaton) -> str:
     found = automaton.provenance.fidelity.get(HELD_OUT)
     if found is None:
         return "The automaton's fidelity to a network was not measured on held-out inputs."
-    return (
-        f"The automaton matched the network on {percent(found.consistency_rate)} of held-out "
-        f"predictions; a constant guess matches {percent(found.constant_rate)}."
-    )
+    constant = percent(found.constant_rate)
+    return f"The automaton {_matched(found)}; a constant guess matches {constant}."
+
+
+def _matched(found: Fidelity) -> str:
+    predictions = counted(found.predictions, "held-out prediction")
+    return f"matched the network on {percent(found.consistency_rate)} of {predictions}"
 
 
 def caveats(results: Results) -> list[str]:
@@ -125,9 +128,11 @@ def making(results: Results) -> list[str]:
     if record.stopped:
         found.insert(0, f"Why it has no more states: {record.stopped.rstrip('.')}.")
     if record.sample_sequences:
-        found.insert(0, f"The sample has {counted(record.sample_sequences, 'input')}.")
+        found.insert(
+            0, f"It was extracted from a sample of {counted(record.sample_sequences, 'input')}."
+        )
     if verified(results):
-        found += [results.network_description, f"Its output was read {results.calls:,} times."]
+        found += [results.network_description, f"{results.calls:,} network outputs were read."]
     return list(dict.fromkeys(found))
 
 
@@ -136,7 +141,7 @@ def refinement(results: VerifiedResults) -> str:
         return "The automaton was not refined."
     return (
         "Where the network contradicted the automaton, a new one was extracted with those inputs "
-        "added. The figures in this report are for the last one that was kept."
+        "added, and kept if it did better. This report describes the one that stood at the end."
     )
 
 
@@ -252,10 +257,7 @@ def evidence(result: Result, automaton: Automaton) -> str:
         found = automaton.provenance.fidelity.get(HELD_OUT)
         if found is None:
             return "This is about the automaton, whose held-out fidelity was not measured."
-        return (
-            "This is about the automaton, which matched the network on "
-            f"{percent(found.consistency_rate)} of held-out predictions."
-        )
+        return f"This is about the automaton, which {_matched(found)}."
     role = witness_role(result)
     if result.evidence == "proved" and seeks_input(result) and result.witness is not None:
         missed = " The automaton did not predict it." * (result.value == result.query.minimises)
