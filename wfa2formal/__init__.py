@@ -27,6 +27,11 @@ _HOMES = {
     "Results": "checking",
     "export": "exports",
     "verify": "verification",
+    "assert_holds": "verification",
+    "from_arrays": "automata.building",
+    "from_aalpy": "automata.aalpy_bridge",
+    "to_aalpy": "automata.aalpy_bridge",
+    "read_aalpy_dot": "automata.aalpy_bridge",
     "Wfa2FormalError": "errors",
 }
 __all__ = list(_HOMES)

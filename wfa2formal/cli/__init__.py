@@ -36,8 +36,8 @@ def _about(
     """
 
 
-def _application() -> typer.Typer:
-    application = typer.Typer(
+def application() -> typer.Typer:
+    app = typer.Typer(
         callback=_about,
         add_completion=False,
         no_args_is_help=True,
@@ -46,8 +46,8 @@ def _application() -> typer.Typer:
     )
     for module in pkgutil.iter_modules(commands.__path__):
         command = getattr(import_module(f"{commands.__name__}.{module.name}"), module.name)
-        application.command(module.name)(command)
-    return application
+        app.command(module.name)(command)
+    return app
 
 
 def _progress_handler() -> logging.Handler:
@@ -64,7 +64,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     log.setLevel(logging.INFO)
     log.addHandler(handler)
     try:
-        _application()(arguments, prog_name="wfa2formal")
+        application()(arguments, prog_name="wfa2formal")
     except Wfa2FormalError as error:
         print(f"error: {error}", file=sys.stderr)
     finally:

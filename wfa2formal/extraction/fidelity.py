@@ -12,6 +12,7 @@ from wfa2formal.errors import AutomatonError, SampleError, UsageError
 from wfa2formal.extraction.tracing import prefixes_per_trace
 from wfa2formal.networks import Network
 from wfa2formal.sequences import Sequences
+from wfa2formal.threads import cores_for_the_network
 
 log = logging.getLogger(__name__)
 
@@ -19,6 +20,7 @@ LANGUAGE_MODEL_NDCG_AT = 5
 _Z = NormalDist().inv_cdf(0.975)
 
 
+@cores_for_the_network()
 def score(
     automaton: Automaton, network: Network, sample: Sample, *, ndcg_at: int | None = None
 ) -> Fidelity:

@@ -20,6 +20,7 @@ from wfa2formal.extraction.stress import LONGER_BY, covering_inputs, longer_inpu
 from wfa2formal.extraction.tracing import subsample
 from wfa2formal.networks import Network
 from wfa2formal.sequences import Sequences
+from wfa2formal.threads import cores_for_the_network
 
 Method = Literal["auto", "paper", "corners"]
 
@@ -28,6 +29,7 @@ HELD_OUT_PREFIXES = 200_000
 STRESS_PREFIXES = 10_000
 
 
+@cores_for_the_network()
 def extract(
     network: Network,
     sample: Sample,
