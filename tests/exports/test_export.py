@@ -10,8 +10,9 @@ import pytest
 from tests.oracles import build_automaton
 from wfa2formal.automata import HELD_OUT, Fidelity, Provenance, load
 from wfa2formal.automata.building import from_arrays
-from wfa2formal.errors import FileError, LimitError, QueryError, UsageError
+from wfa2formal.errors import AutomatonError, FileError, LimitError, QueryError, UsageError
 from wfa2formal.exports import ModelFormat, export, formats, prism
+from wfa2formal.exports.documents import open_documents
 from wfa2formal.markov.layout import Layout
 
 FORMATS = ["prism", "umb", "drn", "jani", "dot"]
@@ -144,6 +145,15 @@ def test_large_text_points_to_umb(tmp_path, monkeypatch, caplog):
     with pytest.raises(LimitError, match=r"11 transitions.*--format umb"):
         export(PARITY, tmp_path / "new" / "deep")
     assert not (tmp_path / "new").exists()
+
+
+def test_commands_ask_for_sound_numerics_and_no_reward_is_negative(tmp_path):
+    for format in FORMATS[:-1]:
+        for model in export(PARITY, tmp_path / format, format=format)["models"]:
+            assert all("--sound" in one or "-intervaliter" in one for one in model["commands"])
+    model = next(open_documents(PARITY)).model
+    with pytest.raises(AutomatonError, match="number >= 0"):
+        replace(model, rewards={"steps": -model.rewards["steps"]})
 
 
 def test_a_value_that_means_nothing_is_marked(tmp_path, caplog):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from wfa2formal.automata import Automaton
 from wfa2formal.exports.documents import Document
@@ -69,12 +70,9 @@ def branch_notes(document: Document) -> dict[tuple[int, int], str]:
         move, targets, _ = product.steps(moves)
         own, arrivals = int(product.automaton_state[state]), product.automaton_state[targets]
         if seen is not None and counted:
-            here, weights = (
-                seen.source == own,
-                np.zeros((automaton.states, len(automaton.alphabet))),
-            )
-            weights[seen.target[here], seen.token[here]] = seen.count[here]
-            weights = weights[arrivals]
+            here, shape = seen.source == own, (automaton.states, len(automaton.alphabet))
+            counts = csr_array((seen.count[here], (seen.target[here], seen.token[here])), shape)
+            weights = counts[arrivals].toarray()
         else:
             weights = token_weights(automaton, own, arrivals.tolist()) * (
                 automaton.token_counts + 1

@@ -58,7 +58,8 @@ def draw(
     for number, token in enumerate(path_tokens, 1):
         steps[path[number - 1], path[number]].append(f"{number}. {_name(token)}")
 
-    caption = [*notes, *_omissions(automaton, len(drawn), chosen.sum(), np.count_nonzero(traffic))]
+    edge_counts = int(chosen.sum()), int(np.count_nonzero(traffic))
+    caption = [*notes, *_omissions(automaton, len(drawn), *edge_counts)]
     lines = [
         "digraph automaton {",
         '  graph [rankdir=LR, fontname="Helvetica", fontsize=11, nslimit=5, mclimit=0.5];',
