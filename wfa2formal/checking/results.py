@@ -89,16 +89,16 @@ class Results:
 
         >>> check(automaton, "probe: possible(finally open)").write("report.html")  # doctest: +SKIP
         """
-        from wfa2formal import report
+        from wfa2formal.report.writing import write
 
-        report.write(self, path)
+        write(self, path)
 
     def __str__(self) -> str:
-        from wfa2formal import report
+        from wfa2formal.report.terminal import as_text
 
-        return report.as_text(self)
+        return as_text(self)
 
     def _repr_html_(self) -> str:
-        from wfa2formal import report
+        from wfa2formal.report.notebook import results_html
 
-        return report.notebook_html(self)
+        return results_html(self)

@@ -11,10 +11,12 @@ from typing import NoReturn
 
 import typer
 
-from wfa2formal import report
 from wfa2formal.checking import Results
 from wfa2formal.files import require_writable
 from wfa2formal.report import record
+from wfa2formal.report.recipe import Invocation
+from wfa2formal.report.terminal import as_text
+from wfa2formal.report.writing import format_of, write
 
 _COLOURS = {"holds": "blue", "violated": "red", "unknown": "yellow"}
 _OUTPUT_OPTIONS = ("--json", "--report", "--save")
@@ -24,7 +26,7 @@ _OUTPUT_OPTIONS = ("--json", "--report", "--save")
 class Output:
     as_json: bool
     reports: Sequence[Path]
-    invocation: report.Invocation | None
+    invocation: Invocation | None
 
 
 def prepare(
@@ -37,9 +39,9 @@ def prepare(
     """Refuse a report that could not be written, and hash the input files as they are now."""
     named = [path for path in inputs if path is not None]
     for path in reports or ():
-        report.format_of(path)
+        format_of(path)
         require_writable(path, inputs=named)
-    invocation = report.Invocation.of(_command(context), named) if as_json or reports else None
+    invocation = Invocation.of(_command(context), named) if as_json or reports else None
     return Output(as_json, reports or (), invocation)
 
 
@@ -52,10 +54,10 @@ def present(results: Results, output: Output) -> NoReturn:
             for warning in results.automaton.provenance.warnings:
                 typer.echo(f"Warning: {warning}", err=True)
         else:
-            typer.echo(report.as_text(results, paint=_painted))
+            typer.echo(as_text(results, paint=_painted))
     finally:
         for path in output.reports:
-            report.write(results, path, invocation=output.invocation)
+            write(results, path, invocation=output.invocation)
     raise typer.Exit(results.status)
 
 
