@@ -53,6 +53,7 @@ class Existence(Inquiry):
         self._walk_steps = int(np.clip(2 * subject.sample.lengths.mean(), *WALK_STEPS))
         self._census, self._trial, self._rounds = Census(), _Trial(), 0
         self._doubt = ""  # why the absence of a witness shows nothing
+        self._hopeful = True  # whether the next automaton is worth a search
         self._hurried, self._error = False, np.inf
         if fits(self._pattern, budget.exhaustive):
             self._run_all()
@@ -92,14 +93,13 @@ class Existence(Inquiry):
         self._trial = _Trial()
         if search.witness is None:
             self._test(automaton, guide, calls // 10)
-        if search.witness is None:
+        if search.witness is None and self._hopeful:
             search.explore(automaton, guide, calls * 8 // 10)
         search.shrink()
         self._hurried = self.subject.out_of_time
-        if search.witness is not None or not self._doubt or not self._decides or guide is None:
-            return None
-        wanted = self._may_become_exact(automaton) or given
-        return Sequences.chain(spurious, *self._trial.wrong) if wanted else None
+        undecided = search.witness is None and self._decides and bool(guide and self._doubt)
+        self._hopeful = undecided and (self._may_become_exact(automaton) or given)
+        return Sequences.chain(spurious, *self._trial.wrong) if self._hopeful else None
 
     def _may_become_exact(self, automaton: Automaton) -> bool:
         """Only an exact automaton can support a verdict, and extraction costs more than search."""
