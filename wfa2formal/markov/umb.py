@@ -43,10 +43,10 @@ def _members(model: Model, actions: Actions | None) -> Iterator[tuple[str, np.nd
         yield "actions/choices/values.bin", actions[1], "<u4"
         yield "actions/choices/string-mapping.bin", np.cumsum([0, *map(len, names)]), "<u8"
         yield "actions/choices/strings.bin", np.frombuffer(b"".join(names), np.uint8), "u1"
-    for name, members in model.labels.items():
-        yield f"annotations/aps/{name}/states/values.bin", _bits(members), "u1"
-    for name, reward in model.rewards.items():
-        yield f"annotations/rewards/{name}/{_rewarded(model)}/values.bin", reward, "<f8"
+    for place, members in enumerate(model.labels.values()):
+        yield f"annotations/aps/{place}/states/values.bin", _bits(members), "u1"
+    for place, reward in enumerate(model.rewards.values()):
+        yield f"annotations/rewards/{place}/{_rewarded(model)}/values.bin", reward, "<f8"
 
 
 def _rewarded(model: Model) -> str:
@@ -73,8 +73,12 @@ def _index(model: Model, actions: int) -> dict[str, object]:
             "#observations": 0,
             "branch-probability-type": _DOUBLE,
         },
+        # PRISM allows no capital in an annotation's id, so ids are numbers and names are aliases.
         "annotations": {
-            kind: {name: {"alias": name, "applies-to": [place], "type": values} for name in names}
+            kind: {
+                str(number): {"alias": name, "applies-to": [place], "type": values}
+                for number, name in enumerate(names)
+            }
             for kind, names, place, values in kinds
             if names
         },
