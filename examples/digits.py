@@ -49,14 +49,13 @@ def main() -> None:
     model = train(sample, digits[:1500])
 
     network = w2f.Network.from_module(model, features=8, labels=DIGITS)
-    automaton = w2f.extract(network, sample, states=150)
+    # With a clock, paths end after eight rows as the images do.
+    automaton = w2f.extract(network, sample, states=1200, clock=8)
     fidelity = w2f.score(automaton, network, test).consistency_rate
     print(f"{automaton.states} states; agreement with the network on unseen images: {fidelity:.2f}")
 
-    # Every image has all its rows, whereas a path through the automaton may stop early.
     queries = [
-        f"{digit}_{row}: probability(eventually {digit} within {row} "
-        f"given {'next ' * (row - 1)}true)"
+        f"{digit}_{row}: probability(eventually {digit} within {row})"
         for digit in DIGITS
         for row in ROWS
     ]

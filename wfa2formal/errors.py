@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from numbers import Integral
 
 
 class Wfa2FormalError(Exception):
@@ -34,6 +35,11 @@ class QueryError(Wfa2FormalError):
 
 class LimitError(Wfa2FormalError):
     """The input is past a stated limit of size or nesting."""
+
+
+def require_whole(name: str, value: object, *, least: int) -> None:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise UsageError(f"`{name}` must be a whole number of at least {least}, not {value!r}.")
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -13,4 +13,4 @@ def test_the_automaton_follows_the_network_row_by_row(capsys):
     automaton, network = np.array(re.findall(r"(\S+) \((\d\S+)\)", out), float).T
     assert float(re.search(r"unseen images: (\S+)", out)[1]) > 0.7
     assert len(network) == 40 and network.max() > 0.2
-    assert np.abs(automaton - network).mean() < 0.04
+    assert np.abs(automaton - network).mean() < 0.02

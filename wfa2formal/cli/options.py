@@ -38,6 +38,13 @@ Seed = Annotated[int, Option(help="The same seed gives the same result.")]
 TimeBudget = Annotated[
     float | None, Option(metavar="SECONDS", help="Stop adding states after this long.")
 ]
+Clock = Annotated[
+    int | None,
+    Option(metavar="STEPS", help="States count this many steps, so `observed` keeps lengths."),
+]
+TokenizerCard = Annotated[
+    Path | None, Option("--card", help="The network's card, if its tokenizer is a Python function.")
+]
 TopK = Annotated[int | None, Option(help="paper: labels in a confidence pattern.")]
 Levels = Annotated[int | None, Option(help="paper: confidence intervals in a pattern.")]
 Clusters = Annotated[int | None, Option(help="paper: this many clusters, whatever the patterns.")]
@@ -56,6 +63,7 @@ def _extraction(
     states: States = None,
     seed: Seed = 0,
     time_budget: TimeBudget = None,
+    clock: Clock = None,
     top_k: TopK = None,
     levels: Levels = None,
     clusters: Clusters = None,

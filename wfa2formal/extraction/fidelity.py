@@ -10,7 +10,7 @@ from wfa2formal.automata import Automaton, Fidelity, RowSource
 from wfa2formal.automata.running import distributions
 from wfa2formal.errors import AutomatonError, SampleError, UsageError
 from wfa2formal.extraction.tracing import prefixes_per_trace
-from wfa2formal.networks import Network
+from wfa2formal.networks import Network, require_network
 from wfa2formal.sequences import Sequences
 from wfa2formal.threads import cores_for_the_network
 
@@ -34,6 +34,7 @@ def score(
     """
     if ndcg_at is not None and ndcg_at < 1:
         raise UsageError(f"NDCG must rank at least 1 label, not {ndcg_at}.")
+    require_network(network)
     network, sequences = network.bind(sample, alphabet=automaton.alphabet)
     if (network.labels, network.task) != (automaton.labels, automaton.task):
         raise AutomatonError(

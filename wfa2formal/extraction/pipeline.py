@@ -5,20 +5,20 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from numbers import Integral
 from typing import Any, Literal, get_args
 
 import numpy as np
 
 from wfa2formal.alphabet import Sample
 from wfa2formal.automata import COVERING, HELD_OUT, LONGER, Automaton, Kind
-from wfa2formal.errors import LimitError, SampleError, UsageError
+from wfa2formal.errors import LimitError, SampleError, UsageError, require_whole
+from wfa2formal.extraction.clock import MAX_CLOCK, length_notes
 from wfa2formal.extraction.fidelity import judged_prefixes, measure
 from wfa2formal.extraction.holdout import LEAST_TO_DIVIDE, hold_out
 from wfa2formal.extraction.job import Focus, Job
 from wfa2formal.extraction.stress import LONGER_BY, covering_inputs, longer_inputs
 from wfa2formal.extraction.tracing import subsample
-from wfa2formal.networks import Network
+from wfa2formal.networks import Network, require_network
 from wfa2formal.sequences import Sequences
 from wfa2formal.threads import cores_for_the_network
 
@@ -39,6 +39,7 @@ def extract(
     states: int | None = None,
     seed: int = 0,
     time_budget: float | None = None,
+    clock: int | None = None,
     top_k: int | None = None,
     levels: int | None = None,
     clusters: int | None = None,
@@ -52,6 +53,7 @@ def extract(
 
     `kind` is "wfa" unless the method is "corners". `states` is an upper limit; without it the size
     is chosen on held-out sequences. After `time_budget` seconds the automaton stops growing.
+    With `clock`, states also count that many steps, so that `observed` keeps the sample's lengths.
     `top_k` to `features` belong to the method "paper", and `resolution` to "corners".
 
     >>> extract(network, read_sequences("train.txt"), states=128)  # doctest: +SKIP
@@ -61,6 +63,7 @@ def extract(
         raise UsageError(f"The time budget must be above 0 seconds, not {time_budget}.")
     deadline = time.monotonic() + (time_budget or math.inf)
     options: dict[str, dict[str, Any]] = {
+        "auto": {"clock": clock},
         "paper": {
             "top_k": top_k,
             "levels": levels,
@@ -72,13 +75,17 @@ def extract(
         "corners": {"resolution": resolution},
     }
     build, kind = _method(method, options), _kind(kind, method)
-    _require_whole("seed", seed, least=0)
+    require_whole("seed", seed, least=0)
     if states is not None:
-        _require_whole("states", states, least=1)
+        require_whole("states", states, least=1)
         if states > MAX_STATES:
             raise LimitError(
                 f"{states:,} states is past the limit of {MAX_STATES:,}. Ask for fewer."
             )
+
+    if clock is not None and clock > MAX_CLOCK:
+        raise LimitError(f"A clock of {clock:,} steps is past the limit of {MAX_CLOCK:,}.")
+    require_network(network)
 
     network, sequences = network.bind(sample, seed=seed)
     building, held_out = hold_out(sequences, seed)
@@ -86,11 +93,6 @@ def extract(
         raise SampleError("The sample has no tokens to build from. Give some typical inputs.")
     job = Job(network, sequences, building, kind, states, int(seed), deadline, focus or Focus())
     return _with_fidelity(build(job), job, held_out)
-
-
-def _require_whole(name: str, value: object, *, least: int) -> None:
-    if not isinstance(value, Integral) or int(value) < least:
-        raise UsageError(f"`{name}` must be a whole number of at least {least}, not {value!r}.")
 
 
 def _kind(kind: Kind | None, method: Method) -> Kind:
@@ -116,7 +118,7 @@ def _method(method: Method, options: dict[str, dict[str, Any]]) -> Callable[[Job
                     f"the method is {method!r}. Drop it, or choose that method."
                 )
             if name not in ("fill", "features"):
-                _require_whole(name, value, least=1)
+                require_whole(name, value, least=1)
             given[name] = value
     if method == "paper":
         from wfa2formal.extraction.paper import extract_paper
@@ -128,7 +130,7 @@ def _method(method: Method, options: dict[str, dict[str, Any]]) -> Callable[[Job
         return partial(extract_corners, **given)
     from wfa2formal.extraction.auto import extract_auto
 
-    return extract_auto
+    return partial(extract_auto, **given)
 
 
 def _with_fidelity(automaton: Automaton, job: Job, held_out: Sequences) -> Automaton:
@@ -144,7 +146,8 @@ def _with_fidelity(automaton: Automaton, job: Job, held_out: Sequences) -> Autom
         for name, sequences in inputs.items()
         if judged_prefixes(network, sequences).size
     }
-    notes = [network.description, *automaton.provenance.notes]
+    notes = [*automaton.provenance.notes, network.description]
+    notes += length_notes(automaton, job.sample)
     if network.alphabet.codebook is not None:
         notes.append(
             f"Tokens stand for {len(network.alphabet):,} codebook vectors. "

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wfa2formal.alphabet import Alphabet, Sample, read_vectors
-from wfa2formal.errors import AutomatonError, NetworkError, SampleError
+from wfa2formal.errors import AutomatonError, NetworkError, SampleError, UsageError
 from wfa2formal.files import FilePath
 from wfa2formal.networks import selfcheck
 from wfa2formal.networks.callables import function_source, stepper_source
@@ -250,8 +250,12 @@ class Network:
     def replay(self, tokens: ArrayLike) -> Outputs:
         """Outputs on all n + 1 prefixes, each from a plain call with a batch of one."""
         ids = np.asarray(tokens, np.intp)
-        rows = [self._plain.call(self._table[ids[None, :end]]) for end in range(len(ids) + 1)]
-        return self._outputs(np.concatenate(rows), Sequences.of([ids]), every_prefix=True)
+        rows = [self.plain_call(ids[:end]) for end in range(len(ids) + 1)]
+        return Outputs(*map(np.concatenate, zip(*rows, strict=True)))
+
+    def plain_call(self, tokens: np.ndarray) -> Outputs:
+        """The output on one whole input, from a plain call with a batch of one."""
+        return self._outputs(self._plain.call(self._table[tokens[None]]), Sequences.of([tokens]))
 
     def _outputs(
         self, raw: np.ndarray, asked: Sequences | States, every_prefix: bool = False
@@ -279,6 +283,14 @@ class Network:
         return NetworkError(
             f"The network gives NaN or infinity on {place}. Check its weights for NaN, and its "
             "arithmetic for an overflow or a division by zero."
+        )
+
+
+def require_network(network: object) -> None:
+    if not isinstance(network, Network):
+        raise UsageError(
+            f"This needs a Network, not a {type(network).__name__}. "
+            "Make one with `Network.from_card` or `Network.from_module`."
         )
 
 

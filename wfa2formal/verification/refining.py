@@ -12,6 +12,7 @@ import numpy as np
 
 from wfa2formal.automata import Automaton
 from wfa2formal.extraction import Focus, extract
+from wfa2formal.extraction.clock import MAX_CLOCK, length_notes
 from wfa2formal.query import Pattern, Queries
 from wfa2formal.sequences import Sequences
 from wfa2formal.verification.agreement import mistakes, output_truths
@@ -23,6 +24,7 @@ _log = logging.getLogger(__name__)
 FIRST_STATES, MOST_STATES = 64, 1024  # unless the user sets a limit; each refinement doubles it
 STATES_PER_TEST = 4
 TYPICAL_INPUTS = 16  # from each pattern that a query averages over
+CLOCKED_STATES, CLOCKED_TRANSITIONS = 10_000, 4_000_000
 LESSONS = 64  # the shortest mistakes that one query may hand in each round
 
 
@@ -37,6 +39,7 @@ class Extractor:
         self.learns = self._options.get("method", "auto") == "auto"  # the others ignore mistakes
         wanted = len(subject.network.labels) + STATES_PER_TEST * len(queries.output_tests)
         self._size = int(np.clip(wanted, FIRST_STATES, MOST_STATES // 4))
+        self._clock: int | None = self._options.get("clock")
         rng, patterns = np.random.default_rng(seed), (one.inputs for one in queries if one.averages)
         self._inputs = Sequences.chain(
             Sequences.of([]),
@@ -52,7 +55,8 @@ class Extractor:
         conditions = partial(output_truths, queries.output_tests)
         focus = Focus(tuple(queries.named_tokens), conditions, self._inputs)
         if self.learns:
-            defaults["states"] = self._size
+            defaults["states"] = self._size * (self._clock or 1) + (self._clock is not None)
+            defaults["clock"] = self._clock
         if self._timed:
             defaults["time_budget"] = max((subject.deadline - time.monotonic()) / 2, 1e-3)
         options = defaults | self._options
@@ -64,8 +68,13 @@ class Extractor:
         """A new automaton, given each query's inputs. None if there is nothing new to try."""
         shortest = (np.argsort(one.lengths, kind="stable")[:LESSONS] for one in wrong.values())
         lessons = Sequences.chain(*map(Sequences.select, wrong.values(), shortest))
-        self._size = max(min(2 * self._size, MOST_STATES), automaton.states)
-        if not len(lessons) and self._options.get("states", self._size) <= automaton.states:
+        clock = 0 if self._clock else self._clock_for(automaton, wrong)
+        if clock:
+            self._size, self._clock = max(self._size, automaton.states), clock
+        elif not self._clock:
+            self._size = max(min(2 * self._size, MOST_STATES), automaton.states)
+        grows = clock or self._options.get("states", self._size) > automaton.states
+        if not (len(lessons) or grows):
             return None
         _log.info("Refining the automaton for %s", ", ".join(wrong))
         self._inputs = Sequences.chain(lessons, self._inputs)
@@ -79,3 +88,16 @@ class Extractor:
             tuple(wrong), len(lessons), automaton.states, refined.states, len(lessons) - after, kept
         )
         return refined, record
+
+    def _clock_for(self, automaton: Automaton, wrong: Mapping[str, Sequences]) -> int:
+        """Steps to count, where `observed` is off because its inputs end too early; or 0."""
+        observes = any(one.inputs == "observed" and one.name in wrong for one in self._queries)
+        sample = self._subject.sample
+        if not observes or automaton.kind == "moore" or "states" in self._options:
+            return 0
+        if automaton.observed is None or not length_notes(automaton, sample):
+            return 0
+        size = max(self._size, automaton.states)
+        transitions = automaton.transitions * size // automaton.states
+        room = min(CLOCKED_STATES // size, CLOCKED_TRANSITIONS // transitions)
+        return min(int(sample.lengths.max()), room, MAX_CLOCK) if room > 1 else 0

@@ -5,24 +5,45 @@ from dataclasses import replace
 import numpy as np
 
 from wfa2formal.automata import Automaton
-from wfa2formal.extraction.auto.observing import observe
+from wfa2formal.errors import UsageError
+from wfa2formal.extraction.auto.observing import sample_path
 from wfa2formal.extraction.auto.pool import Pool
 from wfa2formal.extraction.auto.sizing import Judge, choose
 from wfa2formal.extraction.auto.tuning import tune
 from wfa2formal.extraction.auto.variants import Supply
+from wfa2formal.extraction.clock import with_clock
+from wfa2formal.extraction.counting import count_steps
 from wfa2formal.extraction.holdout import hold_out
 from wfa2formal.extraction.job import Job
 
 
-def extract_auto(job: Job) -> Automaton:
+def extract_auto(job: Job, *, clock: int | None = None) -> Automaton:
     rng = np.random.default_rng(job.seed)
     seen, unseen = hold_out(job.building, job.seed + 1)
     if not len(seen.tokens):
         seen = job.building
+    learning = replace(job, building=seen, states=_states_to_learn(job, clock))
     pool = Pool(job, Supply(seen, len(job.network.alphabet), rng))
-    draft, reason = choose(replace(job, building=seen), pool, Judge(pool, unseen, rng), rng)
+    draft, reason = choose(learning, pool, Judge(pool, unseen, rng), rng)
     automaton = draft.automaton
     if not (draft.closed or automaton.deterministic):
         automaton = tune(job, automaton, pool.supply, rng)
-    provenance = job.provenance("auto", settings={"learner": draft.learner}, stopped=reason)
-    return replace(automaton, observed=observe(job, pool, draft, rng), provenance=provenance)
+
+    path = sample_path(job, pool, draft, rng)
+    settings: dict[str, str | int] = {"learner": draft.learner}
+    if clock is None:
+        automaton = replace(automaton, observed=count_steps(job.sample, path, automaton.states))
+    else:
+        automaton, settings["clock"] = with_clock(automaton, job.sample, path, clock), clock
+    return replace(automaton, provenance=job.provenance("auto", settings=settings, stopped=reason))
+
+
+def _states_to_learn(job: Job, clock: int | None) -> int | None:
+    """The limit on the states before a clock multiplies them."""
+    if clock is not None and job.kind == "moore":
+        raise UsageError("A Moore machine is minimal, so it takes no clock. Use the kind 'wfa'.")
+    if clock is None or job.states is None:
+        return job.states
+    if job.states <= clock:
+        raise UsageError(f"A clock of {clock} steps needs more than {clock} states. Allow more.")
+    return (job.states - 1) // clock

@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from wfa2formal.automata import Automaton, Observed
+from wfa2formal.automata import Automaton
 from wfa2formal.automata.running import single_path
 from wfa2formal.extraction.auto.colours import look_up
 from wfa2formal.extraction.auto.draft import Draft
 from wfa2formal.extraction.auto.pool import Pool
-from wfa2formal.extraction.counting import count_steps
 from wfa2formal.extraction.job import Job
 from wfa2formal.extraction.tracing import prefixes_per_trace, traces
 from wfa2formal.sequences import Sequences
@@ -17,26 +16,23 @@ ATTEMPTS = 6
 UNKNOWN = -1
 
 
-def observe(job: Job, pool: Pool, draft: Draft, rng: np.random.Generator) -> Observed:
+def sample_path(job: Job, pool: Pool, draft: Draft, rng: np.random.Generator) -> np.ndarray:
+    """The state of each prefix of the whole sample."""
     automaton, sample, network = draft.automaton, job.sample, job.network
     if job.kind == "moore" or (draft.closed and automaton.deterministic):
-        path = single_path(automaton, sample)
-    elif draft.locate is not None:
-        parts = [draft.locate(trace).astype(np.int32) for trace in traces(network, sample)]
-        path = np.concatenate(parts)
-    else:
-        # A black box rereads every prefix, so only so many sequences can be read at each step.
-        cost = float(np.square(sample.lengths).sum()) / 2 if network.black_box else 0
-        share = BLACK_BOX_TOKENS / max(cost, BLACK_BOX_TOKENS)
-        parts = []
-        for chunk in sample.chunks(prefixes_per_trace(network)):
-            read = rng.random(len(chunk)) < share
-            outputs = network.answers(chunk.select(np.flatnonzero(read)), every_prefix=True)
-            colours = np.full(chunk.prefix_count, UNKNOWN)
-            colours[np.repeat(read, chunk.lengths + 1)] = pool.colouring(outputs)
-            parts.append(_guided_path(automaton, draft.colour, chunk, colours, rng))
-        path = np.concatenate(parts)
-    return count_steps(sample, path, automaton.states)
+        return single_path(automaton, sample)
+    if draft.locate is not None:
+        return np.concatenate([draft.locate(it).astype(np.int32) for it in traces(network, sample)])
+    # A black box rereads every prefix, so only so many sequences can be read at each step.
+    cost = float(np.square(sample.lengths).sum()) / 2 if network.black_box else 0
+    share, parts = BLACK_BOX_TOKENS / max(cost, BLACK_BOX_TOKENS), []
+    for chunk in sample.chunks(prefixes_per_trace(network)):
+        read = rng.random(len(chunk)) < share
+        outputs = network.answers(chunk.select(np.flatnonzero(read)), every_prefix=True)
+        colours = np.full(chunk.prefix_count, UNKNOWN)
+        colours[np.repeat(read, chunk.lengths + 1)] = pool.colouring(outputs)
+        parts.append(_guided_path(automaton, draft.colour, chunk, colours, rng))
+    return np.concatenate(parts)
 
 
 def _guided_path(
