@@ -60,7 +60,7 @@ class Tokenizer:
         if self.function is None:
             raise SampleError(
                 f"This network splits text with the Python function {self.source!r}, which a .wfa "
-                "file does not hold. Use the network's card, or give token arrays in JSON Lines."
+                "file does not hold. Give the network's card (--card), or token arrays."
             )
         try:
             result = self.function(text)

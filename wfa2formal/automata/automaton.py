@@ -18,6 +18,7 @@ from wfa2formal.files import FilePath
 from wfa2formal.sequences import Sequences
 
 Kind = Literal["wfa", "moore"]
+KINDS = {"wfa": "weighted automaton", "moore": "Moore machine"}
 
 
 class RowSource(IntEnum):

@@ -1,5 +1,6 @@
 """The `wfa2formal` command."""
 
+import io
 import logging
 import pkgutil
 import sys
@@ -60,6 +61,8 @@ def _progress_handler() -> logging.Handler:
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a token may lie outside the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     log, handler = logging.getLogger("wfa2formal"), _progress_handler()
     log.setLevel(logging.INFO)
     log.addHandler(handler)

@@ -1,5 +1,7 @@
 """Opening the FILE of a command."""
 
+import logging
+from dataclasses import replace
 from pathlib import Path
 
 from wfa2formal.automata import Automaton, load
@@ -12,3 +14,16 @@ def open_automaton(path: Path) -> Automaton:
     from wfa2formal.automata.aalpy_bridge import read_aalpy_dot
 
     return read_aalpy_dot(path)
+
+
+def open_to_read_text(path: Path, card: Path | None) -> Automaton:
+    """The automaton, with the card's tokenizer if there is a card. Passes on its warnings."""
+    automaton = open_automaton(path)
+    for warning in automaton.provenance.warnings:
+        logging.getLogger(__name__).warning(warning)
+    if card is None:
+        return automaton
+    from wfa2formal.networks import Network
+
+    tokenizer = Network.from_card(card).alphabet.tokenizer
+    return replace(automaton, alphabet=replace(automaton.alphabet, tokenizer=tokenizer))

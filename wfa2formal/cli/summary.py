@@ -3,9 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
-from wfa2formal.automata import Automaton, Fidelity
+from wfa2formal.automata import KINDS, Automaton, Fidelity
 
-KINDS = {"wfa": "weighted automaton", "moore": "Moore machine"}
 LABELS_SHOWN = 12
 
 

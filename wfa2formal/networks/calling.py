@@ -2,7 +2,9 @@
 
 import inspect
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, fields, is_dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from wfa2formal.networks.arguments import Role, one_hot, role_of, unpadded
 from wfa2formal.networks.layouts import Key, Order, Results, arranged
 from wfa2formal.networks.signature import Signature
 
+_WORTH_THREADS = 10_000_000
 _STATE_MAKERS = ("init_hidden", "initHidden", "init_state", "initial_state", "begin_state")
 
 
@@ -30,7 +33,7 @@ class Caller:
 
     def __call__(self, inputs: np.ndarray, order: Order) -> Results:
         try:
-            with torch.inference_mode():
+            with torch.inference_mode(), _threads_for(len(inputs) * self._weights):
                 result = self._by_steps(inputs) if self.stepwise else self._whole(inputs, order)
                 return dict(_arrays(result))
         except Exception as error:
@@ -39,6 +42,12 @@ class Caller:
                 f"{self.signature.shown(inputs[0])}, with {type(error).__name__}: "
                 f"{str(error).strip()[:300]}.{self._advice()}"
             ) from error
+
+    @cached_property
+    def _weights(self) -> int:
+        """About the multiplications that one step of one input takes."""
+        parts = (part for part in self.module.modules() if not isinstance(part, nn.Embedding))
+        return sum(tensor.numel() for part in parts for tensor in part.parameters(recurse=False))
 
     def _whole(self, inputs: np.ndarray, order: Order) -> Any:
         extras = self._initial_state(len(inputs))
@@ -87,6 +96,20 @@ class Caller:
             " It must accept a batch of any length from 1 up; if it treats an id as padding, name "
             "that token as `padding`."
         )
+
+
+@contextmanager
+def _threads_for(multiplications: int) -> Iterator[None]:
+    """One thread for small steps, where waiting for the others costs more than they save."""
+    threads = torch.get_num_threads()
+    if threads == 1 or multiplications >= _WORTH_THREADS:
+        yield
+        return
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def callers(module: nn.Module, signature: Signature, device: torch.device) -> list[Caller]:

@@ -54,7 +54,8 @@ def recipe(results: Results, invocation: Invocation | None) -> Recipe:
         seed, network, sample = results.seed, results.network_digest, results.sample_digest
         required = {"require": "proved"} if results.require_proved else {}
         options = {**results.settings, **required, "seed": seed}
-        keywords = (f"{key}={value!r}" for key, value in options.items())
+        keywords = ["automaton=automaton"] * results.automaton_given
+        keywords += (f"{key}={value!r}" for key, value in options.items())
         call = f"w2f.verify(network, sample, queries, {', '.join(keywords)})"
     queries = hashlib.sha256(results.text.encode(errors="surrogatepass")).hexdigest()
     digests = {"network": network, "sample": sample, "queries": queries}

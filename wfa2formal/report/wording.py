@@ -9,15 +9,13 @@ import math
 from collections import Counter
 from typing import TYPE_CHECKING, TypeGuard
 
-from wfa2formal.automata import HELD_OUT, Automaton, Fidelity
+from wfa2formal.automata import HELD_OUT, KINDS, Automaton, Fidelity
 from wfa2formal.checking import Estimate, ModelSize, Result, Results
 from wfa2formal.query import Pattern, describe_inputs
 from wfa2formal.report.spelling import counted, number, percent, percent_at_most
 
 if TYPE_CHECKING:
     from wfa2formal.verification.results import VerifiedResult, VerifiedResults
-
-KINDS = {"wfa": "weighted automaton", "moore": "Moore machine"}
 
 
 # `isinstance` would import the verification package, and the networks with it, into `check`.
@@ -109,7 +107,7 @@ def automaton_caveats(automaton: Automaton) -> list[str]:
     return [
         f"The network reads vectors. Results range over inputs made of the "
         f"{len(automaton.alphabet):,} vectors of a codebook, and say nothing of other vectors. "
-        "The held-out fidelity is on raw inputs."
+        "The held-out fidelity, and the network's numbers under `observed`, are on raw inputs."
     ]
 
 

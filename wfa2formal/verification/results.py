@@ -74,6 +74,7 @@ class VerifiedResults(Results):
     settings: Mapping[str, str | int | float] = field(repr=False)  # keywords of `verify`
     calls: int  # outputs read from the network, extraction included
     refinements: tuple[Refinement, ...] = ()
+    automaton_given: bool = False  # the run started from the user's automaton
     require_proved: bool = False
     notes: tuple[str, ...] = ()  # about the whole run
 

@@ -69,7 +69,7 @@ class Runs:
             for row, text in zip(unsure, trail.inputs(unsure), strict=True):
                 if subject.out_of_time:
                     break
-                scores[row], top[row] = (values[-1] for values in subject.replay(text))
+                scores[row], top[row] = subject.plain_output(text)
         letters = follower.letters(Steps(scores, top, tokens))
         monitor = follower.monitor.successor[self.monitor[parents], letters]
         return Runs(trail, states, outputs, monitor)

@@ -20,7 +20,7 @@ PROBES, PROBE_LENGTH = 4, 24
 REPLAY_COST = 200  # a plain call takes about as long as this many outputs of a batch
 
 _NUMBERS_PER_BATCH = 1 << 22
-_NUMBERS_REMEMBERED, _REPLAYS_REMEMBERED = 1 << 24, 128
+_NUMBERS_REMEMBERED, _CALLS_REMEMBERED = 1 << 24, 4096
 _MOST_ROWS = 1 << 15
 _BLACK_BOX_ROWS = 1 << 12  # these may be slow, and the clock is read between batches
 _SCORE_STEP = 2.0**-22  # a few units in the last place of a float32
@@ -35,7 +35,7 @@ class Subject:
         most = _BLACK_BOX_ROWS if network.black_box else _MOST_ROWS
         self.rows = int(np.clip(_NUMBERS_PER_BATCH // width, 64, most))  # in one batch
         self._replayed = self._saved = 0
-        self._replay = lru_cache(_REPLAYS_REMEMBERED)(self._call_plainly)
+        self._plain_output = lru_cache(_CALLS_REMEMBERED)(self._call_plainly)
         self._remembered: dict[str, Outputs] = {}
         self._rounding = max(LEAST_ROUNDING, ROUNDING_SAFETY * self._measured_rounding())
 
@@ -48,13 +48,19 @@ class Subject:
         """The outputs asked for so far, with plain calls weighted by their cost."""
         return self.network.calls + self._saved + REPLAY_COST * self._replayed
 
-    def replay(self, tokens: np.ndarray) -> Outputs:
-        """Outputs by plain calls. Those are slow, so the latest are remembered."""
-        return self._replay(tuple(tokens.tolist()))
+    def plain_output(self, tokens: np.ndarray) -> tuple[np.ndarray, int]:
+        """Scores and top label by a plain call. Those are slow, so the latest are remembered."""
+        return self._plain_output(tokens.astype(np.int32).tobytes())
 
-    def _call_plainly(self, tokens: tuple[int, ...]) -> Outputs:
-        self._replayed += len(tokens) + 1
-        return self.network.replay(tokens)
+    def _call_plainly(self, tokens: bytes) -> tuple[np.ndarray, int]:
+        self._replayed += 1
+        scores, top = self.network.plain_call(np.frombuffer(tokens, np.int32))
+        return scores[0], int(top[0])
+
+    def replay(self, tokens: np.ndarray) -> Outputs:
+        """Outputs on every prefix, by plain calls."""
+        rows = [self.plain_output(tokens[:end]) for end in range(len(tokens) + 1)]
+        return Outputs(*map(np.array, zip(*rows, strict=True)))
 
     def verdict(self, formula: Formula, tokens: np.ndarray) -> tuple[Outputs, bool, int]:
         """By plain calls: the outputs, whether the formula holds, and the step that settled it."""
@@ -65,7 +71,7 @@ class Subject:
     def outputs(
         self, formulas: Sequence[Formula], batch: Sequences, *, shared: bool = False
     ) -> Outputs:
-        """The outputs on every prefix. Inputs with a step near a tie are run by plain calls.
+        """The outputs on every prefix. Those near a tie are run by plain calls.
 
         A batch that is `shared` with other queries is run once, as far as memory allows.
         """
@@ -80,10 +86,8 @@ class Subject:
                 self._remembered[key] = outputs
         if batch.vectors is None:
             unsure = np.flatnonzero(self.near_tie(formulas, outputs) & (batch.depths > 0))
-            for index in np.unique(np.searchsorted(batch.whole_prefixes, unsure)).tolist():
-                start = batch.empty_prefixes[index]
-                span = slice(start, start + batch.lengths[index] + 1)
-                outputs.scores[span], outputs.top[span] = self.replay(batch[index])
+            for place, prefix in zip(unsure, batch.prefixes(unsure), strict=True):
+                outputs.scores[place], outputs.top[place] = self.plain_output(prefix)
         return outputs
 
     def near_tie(self, formulas: Iterable[Formula], outputs: Outputs) -> np.ndarray:

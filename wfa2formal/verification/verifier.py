@@ -13,14 +13,15 @@ import numpy as np
 from wfa2formal.alphabet import Sample
 from wfa2formal.automata import Automaton
 from wfa2formal.checking import Result, answer
-from wfa2formal.errors import AutomatonError, LimitError, UsageError, suggestion
+from wfa2formal.errors import AutomatonError, LimitError, UsageError, require_whole, suggestion
 from wfa2formal.extraction import extract
 from wfa2formal.files import FilePath
 from wfa2formal.markov.compiling import naming
-from wfa2formal.networks import Network
+from wfa2formal.networks import Network, require_network
 from wfa2formal.query import Queries, Query, parse
 from wfa2formal.sequences import Sequences
 from wfa2formal.storm import Storm
+from wfa2formal.threads import cores_for_the_network
 from wfa2formal.verification.averages import Average
 from wfa2formal.verification.existence import Existence
 from wfa2formal.verification.inquiry import Budget, Inquiry
@@ -38,6 +39,7 @@ STORM_SECONDS = (2.0, 60.0)  # for one query: at least, and at most
 MOST_RESERVED = 200_000
 
 
+@cores_for_the_network()
 def verify(
     network: Network,
     sample: Sample,
@@ -91,6 +93,7 @@ def verify(
         sample_digest=sequences.digest(),
         seed=seed,
         settings={name: value for name, value in settings.items() if value is not None},
+        automaton_given=automaton is not None,
         calls=network.calls - calls_before,
         refinements=refinements,
         require_proved=require == "proved",
@@ -221,19 +224,14 @@ def _require_usable(
     counts: dict[str, Any],
     extraction: dict[str, Any],
 ) -> None:
-    if not isinstance(network, Network):
-        raise UsageError(
-            f"`verify` needs a Network, not a {type(network).__name__}. "
-            "Make one with `Network.from_card` or `Network.from_module`."
-        )
+    require_network(network)
     if require not in (None, "proved"):
         raise UsageError(f"`require` is 'proved' or None, not {require!r}.")
     if time_budget is not None and not time_budget > 0:
         raise UsageError(f"The time budget must be above 0 seconds, not {time_budget}.")
     for name, value in counts.items():
-        least, default = int(name in ("calls", "samples")), name == "calls" and value is None
-        if not (default or (isinstance(value, int | np.integer) and value >= least)):
-            raise UsageError(f"`{name}` must be a whole number of at least {least}, not {value!r}.")
+        if name != "calls" or value is not None:
+            require_whole(name, value, least=int(name in ("calls", "samples")))
     if counts["exhaustive"] > MAX_EXHAUSTIVE:
         raise LimitError(f"`exhaustive` is past the limit of {MAX_EXHAUSTIVE:,} inputs.")
     known = {*inspect.signature(extract).parameters, *inspect.signature(verify).parameters}

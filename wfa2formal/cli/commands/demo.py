@@ -1,7 +1,8 @@
 import logging
 import shlex
 import tempfile
-from contextlib import chdir
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -21,6 +22,15 @@ STEPS = {
 }
 
 
+@contextmanager
+def _without_progress() -> Iterator[None]:
+    logging.disable(logging.INFO)
+    try:
+        yield
+    finally:
+        logging.disable(logging.NOTSET)
+
+
 def demo(
     output: Annotated[
         Path | None,
@@ -31,7 +41,6 @@ def demo(
     from wfa2formal.cli import application
     from wfa2formal.demo import write_network
 
-    logging.getLogger("wfa2formal").setLevel(logging.ERROR)
     folder = output or Path(tempfile.mkdtemp(prefix="wfa2formal-demo-"))
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -41,7 +50,7 @@ def demo(
         write_network(folder)
     except OSError as error:
         raise FileError(f"Cannot write to {folder}: {error.strerror}.") from error
-    with chdir(folder):
+    with chdir(folder), _without_progress():
         print(f"\n$ cat queries.wq\n{Path('queries.wq').read_text(encoding='utf-8')}", end="")
         for purpose, command in STEPS.items():
             print(f"\n# {purpose}\n$ wfa2formal {command}", flush=True)

@@ -1,4 +1,3 @@
-import sys
 from typing import Annotated
 
 from typer import Option
@@ -11,14 +10,13 @@ def predict(
     sample: options.SampleFile,
     steps: Annotated[bool, Option("--steps", help="Tab-separated labels, one per step.")] = False,
     column: options.Column = None,
+    card: options.TokenizerCard = None,
 ) -> None:
     """Print the automaton's label for each sequence."""
-    from wfa2formal.automata import load
+    from wfa2formal.cli.automaton_file import open_to_read_text
     from wfa2formal.samples import read_sequences
 
-    automaton = load(file)
-    for warning in automaton.provenance.warnings:
-        print(warning, file=sys.stderr)
+    automaton = open_to_read_text(file, card)
     sequences = read_sequences(sample, column=column)
     lines = (
         map("\t".join, automaton.predict_steps(sequences))

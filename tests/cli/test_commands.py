@@ -1,0 +1,144 @@
+"""The commands, on the files that the demo leaves."""
+
+import json
+import shutil
+import subprocess
+import sys
+import zipfile
+from contextlib import redirect_stdout
+from io import StringIO
+from pathlib import Path
+
+import pytest
+
+from wfa2formal.cli.commands.demo import demo
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(scope="module")
+def demo_run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    with redirect_stdout(StringIO()) as printed:
+        demo(folder)
+    return folder, printed.getvalue()
+
+
+@pytest.fixture
+def files(demo_run, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(demo_run[0], tmp_path / "demo"))
+    return Path.cwd()
+
+
+def test_the_demo_shows_a_proof_and_a_real_counterexample(demo_run):
+    folder, printed = demo_run
+    rows = [line.split() for line in printed.split("$ wfa2formal verify")[1].splitlines() if line]
+    verdicts = {row[0]: (row[1], row[-1]) for row in rows}
+    assert verdicts["padding"] == ("holds", "proved")
+    assert verdicts["evasion"] == ("violated", "proved")
+    assert "counterexample: you are an idiot " in printed
+    assert (folder / "report.html").is_file() and (folder / "prism/manifest.json").is_file()
+
+
+def test_the_demo_leaves_a_folder_with_files_alone(cli, files):
+    outcome = cli("demo", "-o", files)
+    assert (outcome.status, outcome.out) == (2, "") and "not empty" in outcome.err
+
+
+def test_info_predict_and_score_agree(cli, files):
+    info = json.loads(cli("info", "filter.wfa", "--json").out)
+    assert info["kind"] == "wfa" and info["states"] <= 16
+    Path("two.txt").write_text("thanks today\nyou idiot\n")
+    assert cli("predict", "filter.wfa", "two.txt").out == "clean\ntoxic\n"
+    assert cli("predict", "filter.wfa", "two.txt", "--steps").out == "clean\tclean\nclean\ttoxic\n"
+    score = json.loads(cli("score", "filter.wfa", "network.toml", "two.txt", "--json").out)
+    assert score["consistency_rate"] == 1 and score["ndcg"] == pytest.approx(1)
+
+
+def test_info_lists_a_moore_machines_edges(cli, files):
+    cli("extract", "network.toml", "comments.txt", "--kind", "moore", "--states", 6, "-o", "m.wfa")
+    assert "idiot" in next(
+        line for line in cli("info", "m.wfa").out.split("\n") if ":toxic--" in line
+    )
+
+
+def test_a_python_tokenizer_needs_the_card_again(cli, files):
+    Path("words.py").write_text("def split(text):\n    return text.lower().split()\n")
+    Path("loud.toml").write_text(
+        'tokenizer = "words.py:split"\n' + Path("network.toml").read_text()
+    )
+    Path("loud.txt").write_text("YOU IDIOT\n")
+    assert cli("extract", "loud.toml", "comments.txt", "--states", 4, "-o", "loud.wfa").status == 0
+    assert "--card" in cli("predict", "loud.wfa", "loud.txt").err
+    assert cli("predict", "loud.wfa", "loud.txt", "--card", "loud.toml").out == "toxic\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "edit", "cause"),
+    [
+        ("info absent.wfa", None, "absent.wfa"),
+        ("info comments.txt", None, "not a .wfa file"),
+        ("check filter.wfa queries.wq", ("queries.wq", "y toxic", "y toxik"), "'toxic'"),
+        ("predict filter.wfa comments.txt", ("comments.txt", "idiot", "idiut"), "'idiut'"),
+        ("extract network.toml comments.txt -o nowhere/a.wfa", None, "no folder"),
+        ("extract network.toml comments.txt -o comments.txt", None, "one of the inputs"),
+        ("extract network.toml absent.txt -o filter.wfa", None, "absent.txt"),
+        (
+            "extract network.toml comments.txt -o filter.wfa",
+            ("network.toml", "labels =", "lables ="),
+            "lables",
+        ),
+        (
+            "extract network.toml comments.txt -o filter.wfa",
+            ("network.toml", "hidden = 16", "hidden = 9"),
+            "weights",
+        ),
+    ],
+)
+def test_bad_input_exits_2_with_its_cause_and_changes_nothing(cli, files, command, edit, cause):
+    if edit:
+        name, old, new = edit
+        Path(name).write_text(Path(name).read_text().replace(old, new))
+    before = {path: path.read_bytes() for path in files.iterdir() if path.is_file()}
+    outcome = cli(*command.split())
+    assert (outcome.status, outcome.out) == (2, "")
+    assert cause in outcome.err and "Traceback" not in outcome.err
+    assert {path: path.read_bytes() for path in files.iterdir() if path.is_file()} == before
+
+
+@pytest.mark.parametrize(
+    ("command", "absent"),
+    [
+        ("--help", "numpy"),
+        ("check filter.wfa queries.wq --report r.html", "torch"),
+        ("export filter.wfa queries.wq --format umb -o umb", "torch"),
+        ("predict filter.wfa comments.txt", "torch"),
+    ],
+)
+def test_commands_load_no_more_than_they_need(files, command, absent):
+    arguments = [sys.executable, "-X", "importtime", "-m", "wfa2formal", *command.split()]
+    log = subprocess.run(arguments, capture_output=True, text=True, check=False).stderr
+    imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
+    assert "typer" in imported and absent not in imported and "error:" not in log
+
+
+def test_the_wheel_carries_every_file_and_runs_outside_the_checkout(files, tmp_path):
+    source, caches = tmp_path / "source", shutil.ignore_patterns("__pycache__")
+    for name in "wfa2formal", "grammars":
+        shutil.copytree(ROOT / name, source / name, ignore=caches)
+    wanted = {path.relative_to(source).as_posix() for path in source.rglob("*") if path.is_file()}
+    for name in "pyproject.toml", "README.md":
+        shutil.copy(ROOT / name, source)
+    build = "import setuptools.build_meta as backend; backend.build_wheel('.')"
+    subprocess.run([sys.executable, "-c", build], cwd=source, check=True, capture_output=True)
+    with zipfile.ZipFile(next(source.glob("*.whl"))) as wheel:
+        wheel.extractall(files)
+        carried = {name.replace("wfa2formal/grammars", "grammars") for name in wheel.namelist()}
+    assert wanted <= carried
+    # The working folder comes first on the path, so this runs the wheel's copy.
+    code = (
+        "import wfa2formal as w2f, wfa2formal.grammars as grammars; print(grammars.__file__); "
+        "print(w2f.check(w2f.load('filter.wfa'), 'q: possible(toxic)')['q'].verdict)"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", code], text=True).split("\n")
+    assert Path(printed[0]).is_relative_to(files) and printed[1] == "holds"
