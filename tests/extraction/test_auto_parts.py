@@ -32,9 +32,9 @@ def test_a_mixture_keeps_the_mean_that_rounding_loses():
     anchors = np.float32([[x, y] for x in range(5) for y in range(5)])
     points = np.random.default_rng(0).uniform(0, 4, (300, 2)).astype(np.float32)
     first = nearest(points, anchors)
-    rows = mixtures(points, anchors, first)
+    rows = mixtures(points, anchors)
     assert np.abs(rows @ anchors - points).mean() < np.abs(anchors[first] - points).mean() / 5
-    assert (mixtures(anchors, anchors, np.arange(25)).toarray() == np.eye(25)).all()
+    assert (mixtures(anchors, anchors).toarray() == np.eye(25)).all()
 
 
 def test_variants_are_new_but_keep_the_samples_habits():

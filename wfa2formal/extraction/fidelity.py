@@ -73,8 +73,10 @@ def measure(
             for values in network.answers(chunk, every_prefix=stepwise)
         )
         predicted = _predict(automaton, chunk, row_use)[judged]
-        ranking = np.argsort(-predicted, axis=1, kind="stable")[:, :depth]
-        ideal = np.maximum(-np.sort(-scores, axis=1)[:, :depth] @ discounts, 1e-300)
+        ranking = _ranking(predicted, depth)
+        ideal = (
+            np.take_along_axis(scores, _ranking(scores.copy(), depth), axis=1) @ discounts + 1e-300
+        )
         ndcg = np.take_along_axis(scores, ranking, axis=1) @ discounts / ideal
         constant_gains += (1 / ideal) @ scores
         parts.append((owners + done, top, ranking[:, 0], ndcg))
@@ -98,6 +100,17 @@ def measure(
             for source in RowSource
         },
     )
+
+
+def _ranking(values: np.ndarray, depth: int) -> np.ndarray:
+    """The columns of each row's largest values, the first of equals first. Spoils `values`."""
+    if values.shape[1] <= 8 * depth:
+        return np.argsort(-values, axis=1, kind="stable")[:, :depth]
+    columns = []
+    for _ in range(depth):
+        columns.append(values.argmax(axis=1))
+        values[np.arange(len(values)), columns[-1]] = -np.inf
+    return np.column_stack(columns)
 
 
 def _predict(automaton: Automaton, sequences: Sequences, row_use: np.ndarray) -> np.ndarray:

@@ -1,9 +1,11 @@
 """Coordinates for a network's states, in which near states will give like answers."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from wfa2formal.extraction.auto.pool import Pool
-from wfa2formal.networks import States
+from wfa2formal.networks import Network, States
 
 DIMENSIONS = 12
 PROBES = 1500
@@ -11,7 +13,7 @@ MOST_LABELS = 32
 FLOOR = 1e-5  # probabilities below it all count as zero
 STEPPED_SUFFIXES, BLACK_BOX_SUFFIXES = 20, 12
 LONGEST_SUFFIX = 20
-STEPS_PER_CALL = 1 << 13
+STEPS_PER_CALL = 1 << 12
 
 
 class Futures:
@@ -23,7 +25,6 @@ class Futures:
 
     def __init__(self, pool: Pool, rng: np.random.Generator) -> None:
         network = self._network = pool.network
-        self._colouring = pool.colouring
         count = BLACK_BOX_SUFFIXES if network.black_box else STEPPED_SUFFIXES
         longest = np.clip(0.8 * pool.supply.mean_prefixes, 4, LONGEST_SUFFIX)
         lengths = np.ceil(longest * np.linspace(0, 1, count) ** 1.5).astype(int)
@@ -45,18 +46,9 @@ class Futures:
     def __call__(self, states: States) -> np.ndarray:
         return self._description(states) @ self._map - self._origin
 
-    def successors(self, states: States, tokens: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The point and the colour after each state and, within it, each token."""
-        network, total = self._network, len(states) * len(tokens)
-        points, colours = [], []
-        for first in range(0, total, STEPS_PER_CALL):
-            state, token = np.divmod(
-                np.arange(first, min(first + STEPS_PER_CALL, total)), len(tokens)
-            )
-            reached = network.advance(states[state], tokens[token])
-            points.append(self(reached))
-            colours.append(self._colouring(network.read(reached)))
-        return np.concatenate(points), np.concatenate(colours)
+    def after(self, states: States, tokens: np.ndarray) -> np.ndarray:
+        """The points of `successors`."""
+        return np.concatenate(list(map(self, successors(self._network, states, tokens))))
 
     def _description(self, states: States) -> np.ndarray:
         return self._answers(states) if self._network.black_box else self._network.hidden(states)
@@ -69,6 +61,14 @@ class Futures:
             logs = np.log(scores[:, self._labels] + FLOOR)
             columns.append(logs - logs.mean(axis=1, keepdims=True))
         return np.hstack(columns)
+
+
+def successors(network: Network, states: States, tokens: np.ndarray) -> Iterator[States]:
+    """In batches, the state after each state and, within it, each token."""
+    total = len(states) * len(tokens)
+    for first in range(0, total, STEPS_PER_CALL):
+        state, token = np.divmod(np.arange(first, min(first + STEPS_PER_CALL, total)), len(tokens))
+        yield network.advance(states[state], tokens[token])
 
 
 def principal_axes(centred: np.ndarray, count: int) -> np.ndarray:

@@ -69,13 +69,14 @@ def central_members(points: np.ndarray, weights: np.ndarray, member: np.ndarray)
     return first_in_groups(member, np.square(points - means[member]).sum(axis=1))
 
 
-def mixtures(points: np.ndarray, anchors: np.ndarray, first: np.ndarray) -> csr_array:
+def mixtures(points: np.ndarray, anchors: np.ndarray) -> csr_array:
     """For each point, a distribution over a few nearby anchors whose mean is close to the point.
 
-    Starting from the anchor `first`, each step aims past the point by the remaining error and
+    Starting from the nearest anchor, each step aims past the point by the remaining error and
     blends in the anchor that it finds there.
     """
-    chosen, mean = [first], anchors[first]
+    chosen = [nearest(points, anchors)]
+    mean = anchors[chosen[0]]
     weights = np.ones((MIXTURE_STEPS + 1, len(points)), np.float32)
     for step in range(1, MIXTURE_STEPS + 1):
         error = points - mean

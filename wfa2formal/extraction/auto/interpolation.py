@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from wfa2formal.automata import RowSource
 from wfa2formal.extraction.auto.colours import look_up
 from wfa2formal.extraction.auto.draft import Draft, Partition, moore_machine, weighted_automaton
-from wfa2formal.extraction.auto.futures import Futures
+from wfa2formal.extraction.auto.futures import Futures, successors
 from wfa2formal.extraction.auto.geometry import central_members, cluster, mixtures, nearest_in_group
 from wfa2formal.extraction.auto.pool import ROOT, Pool
 from wfa2formal.extraction.auto.token_classes import token_classes
@@ -62,12 +62,14 @@ class Interpolation:
     ) -> Draft:
         pool, futures = self._pool, self._futures
         centres, colours = self._points[anchors[entered]], partition.colour[entered]
-        targets, wanted = futures.successors(pool.states[anchors], self._representatives)
-        rows = mixtures(targets, centres, nearest_in_group(targets, wanted, centres, colours))
+        targets = futures.after(pool.states[anchors], self._representatives)
+        rows = mixtures(targets, centres)
         automaton = weighted_automaton(
             self._job,
             partition,
-            csr_array((rows.data, entered[rows.indices], rows.indptr), (len(wanted), len(anchors))),
+            csr_array(
+                (rows.data, entered[rows.indices], rows.indptr), (len(targets), len(anchors))
+            ),
             row_source=self._all_asked(partition),
             token_class=self._token_class,
             examples=anchors,
@@ -85,7 +87,11 @@ class Interpolation:
     def _moore_draft(self, partition: Partition, anchors: np.ndarray, entered: np.ndarray) -> Draft:
         """One target must serve a whole state, so the pool's own steps have a say in it too."""
         pool, points, steps = self._pool, self._points, slice(1, len(self._points))
-        targets, wanted = self._futures.successors(pool.states[anchors], self._representatives)
+        asked = [
+            (self._futures(reached), pool.colouring(pool.network.read(reached)))
+            for reached in successors(pool.network, pool.states[anchors], self._representatives)
+        ]
+        targets, wanted = map(np.concatenate, zip(*asked, strict=True))
         taken = partition.state[pool.parent[steps]] * len(self._representatives)
         rows = np.append(np.arange(len(wanted)), taken + self._token_class[pool.token[steps]])
         weights = np.append(np.ones(len(wanted)), pool.weight[steps])

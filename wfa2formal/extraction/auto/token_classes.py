@@ -8,6 +8,7 @@ from wfa2formal.extraction.auto.pool import Pool
 from wfa2formal.extraction.job import Job
 
 STEPPED_CLASSES, BLACK_BOX_CLASSES = 1500, 400
+MOST_ROWS, LEAST_CLASSES = 1_000_000, 100  # many states leave room for fewer classes
 STEPPED_PROBES, BLACK_BOX_PROBES = 8, 2
 PROBE_DEPTH = 8  # a black box rereads the probe for every token
 SIGNATURE_DIMENSIONS = 16
@@ -20,6 +21,7 @@ def token_classes(
     """The class of each token, and a token that stands for each class."""
     network, tokens = job.network, np.arange(len(job.network.alphabet))
     most = BLACK_BOX_CLASSES if network.black_box else STEPPED_CLASSES
+    most = min(most, max(MOST_ROWS // (job.states or 1), LEAST_CLASSES))
     if len(tokens) <= most:
         return tokens, tokens
     signatures = _signatures(pool, futures, points)
@@ -42,6 +44,6 @@ def _signatures(pool: Pool, futures: Futures, points: np.ndarray) -> np.ndarray:
     member = cluster(points[nodes], weights, np.zeros(len(nodes), np.int64), count, polish=0)
     probes = pool.states[nodes[central_members(points[nodes], weights, member)]]
     tokens = np.arange(len(network.alphabet))
-    effects = np.hstack([futures.successors(probe, tokens)[0] for probe in probes[:, None]])
+    effects = np.hstack([futures.after(probe, tokens) for probe in probes[:, None]])
     effects -= effects.mean(axis=0)
     return effects @ principal_axes(effects, SIGNATURE_DIMENSIONS)
