@@ -160,6 +160,19 @@ def test_a_label_that_is_never_dominant_has_probability_zero(agrees, format, cap
     text = "a: max_probability(eventually off)\nb: certain(always on)"
     assert agrees(machine, text, format) == {"a": 0, "b": 1}
     assert 'No state has the label "goal_a"' in caplog.text
+    assert "goal_b" not in caplog.text  # a `certain` that holds is no cause for a warning
+
+
+@every_format
+def test_a_rare_condition_does_not_make_a_checker_iterate_forever(agrees, tmp_path, format):
+    text = """
+        finite: probability(finally x given always token(["a"])) over any{40}
+        cyclic: probability(finally y given eventually (always (x and next true) within 30))
+    """
+    export(SAMPLED, tmp_path, text, format="prism")
+    for name in "finite", "cyclic":  # or the checker below would never return
+        assert "reweighted" in (tmp_path / f"{name}.prism").read_text()
+    assert all(0.01 < value < 0.99 for value in agrees(SAMPLED, text, format).values())
 
 
 @every_format

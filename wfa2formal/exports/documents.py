@@ -23,6 +23,7 @@ from wfa2formal.markov import (
     input_layout,
     input_model,
 )
+from wfa2formal.markov.conditioning import conditioned
 from wfa2formal.markov.graph import can_reach
 from wfa2formal.markov.layout import Layout
 from wfa2formal.query import Pattern, Queries, Query, describe, describe_inputs
@@ -31,6 +32,10 @@ MAX_NAMED_ACTIONS = 256  # both checkers slow down with every distinct action
 MAX_IDLE_LABELS = 256  # with more labels, those that are never dominant are left out
 
 _END = "the input has ended"
+_REWEIGHTED = (
+    " The condition after `given` is rare, so the steps are reweighted to favour it. That leaves"
+    " the value as it was."
+)
 
 
 class Question(NamedTuple):
@@ -122,9 +127,12 @@ def query_documents(automaton: Automaton, queries: Queries) -> Iterator[Document
         summary = _summary(model, describe_inputs(first.query))
         if "goal" in model.labels:
             summary += f" The states also track the formula of the query {first.query.name}."
+        written = model if first.query.given is None else conditioned(model)
+        if written is not model:
+            summary += _REWEIGHTED
         questions = tuple(_question(names[problem.query], problem) for problem in problems)
         name = names[first.query].removeprefix("q_")
-        yield Document(name, model, first.layout, summary, meanings, questions)
+        yield Document(name, written, first.layout, summary, meanings, questions)
 
 
 def open_documents(automaton: Automaton) -> Iterator[Document]:
@@ -167,7 +175,8 @@ def _caveat(problem: Problem) -> str:
         return "The pattern has no input, so the property's value means nothing."
     if query.given and not can_reach(model, model.labels["goal"] | model.labels["fail"]):
         return "The condition after `given` has probability 0, so the value 0 means nothing."
-    if not model.labels[target].any():
+    # For `possible` and `certain`, an empty target is simply the verdict.
+    if not model.labels[target].any() and query.question not in ("possible", "certain"):
         return f'No state has the label "{target}": the automaton never gets there on these inputs.'
     return ""
 

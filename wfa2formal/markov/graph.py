@@ -13,6 +13,11 @@ def can_reach(model: Model, goal: np.ndarray, within: int | None = None) -> bool
     return bool(_grow(model, goal, lambda found: _touching(model, found), within)[model.initial])
 
 
+def states_reaching(chain: Model, goal: np.ndarray, *, avoiding: np.ndarray) -> np.ndarray:
+    """The states of a chain with a path to `goal` that passes through none of `avoiding`."""
+    return _grow(chain, goal, lambda found: _touching(chain, found) & ~avoiding)
+
+
 def can_ensure(model: Model, goal: np.ndarray, within: int | None = None) -> bool:
     """Whether the highest probability of reaching `goal` is 1."""
     if within is not None:
