@@ -164,6 +164,17 @@ def test_the_limit_counts_every_state_even_with_more_labels(word_classifier, kin
     assert w2f.extract(network, sample, kind=kind, states=states, time_budget=0.5).states <= states
 
 
+@pytest.mark.parametrize("states", range(2, 19))
+def test_a_moore_machine_that_outgrows_its_limit_falls_back(states):
+    network = rule_network(lambda text: int(text or "0", 2) % 23 < 9)
+    assert w2f.extract(network, spelled(words(8)), kind="moore", states=states).states <= states
+
+
+def test_the_empty_input_is_not_observed_where_inputs_return_to_the_start():
+    automaton = w2f.extract(rule_network(lambda text: text.count("1") % 2), spelled(words(6)))
+    assert w2f.check(automaton, "q: probability(no or yes)")["q"].value == 1
+
+
 @pytest.mark.parametrize(("tokens", "kind"), [(5, "wfa"), (5, "moore"), (2000, "wfa")])
 def test_the_same_seed_gives_the_same_file(word_classifier, tmp_path, tokens, kind):
     network, sample = word_classifier(tokens, 200)

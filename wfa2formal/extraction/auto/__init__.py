@@ -8,7 +8,7 @@ from wfa2formal.automata import Automaton
 from wfa2formal.errors import UsageError
 from wfa2formal.extraction.auto.observing import sample_path
 from wfa2formal.extraction.auto.pool import Pool
-from wfa2formal.extraction.auto.sizing import Judge, choose
+from wfa2formal.extraction.auto.sizing import Judge, choose, most_states
 from wfa2formal.extraction.auto.tuning import tune
 from wfa2formal.extraction.auto.variants import Supply
 from wfa2formal.extraction.clock import with_clock
@@ -31,11 +31,18 @@ def extract_auto(job: Job, *, clock: int | None = None) -> Automaton:
 
     path = sample_path(job, pool, draft, rng)
     settings: dict[str, str | int] = {"learner": draft.learner}
-    if clock is None:
-        automaton = replace(automaton, observed=count_steps(job.sample, path, automaton.states))
-    else:
+    if clock is not None:
         automaton, settings["clock"] = with_clock(automaton, job.sample, path, clock), clock
+    elif job.kind == "wfa" and automaton.states < most_states(job, pool) and _restarts(job, path):
+        # Inputs that end in the start state would make the empty input likely under `observed`.
+        automaton = with_clock(automaton, job.sample, path, 1)
+    else:
+        automaton = replace(automaton, observed=count_steps(job.sample, path, automaton.states))
     return replace(automaton, provenance=job.provenance("auto", settings=settings, stopped=reason))
+
+
+def _restarts(job: Job, path: np.ndarray) -> bool:
+    return bool(np.count_nonzero(path == path[0]) > len(job.sample))
 
 
 def _states_to_learn(job: Job, clock: int | None) -> int | None:

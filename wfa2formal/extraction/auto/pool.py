@@ -28,9 +28,9 @@ class Pool:
         self.network, self.supply = network, supply
         self.colouring = Colouring(job.focus, len(network.labels))
         start = network.start()
-        self.capacity = min(MOST_NODES, MOST_NUMBERS // (start.size + len(network.labels)))
-        if network.black_box:
-            self.capacity = min(self.capacity, int(MOST_BLACK_BOX_TOKENS / supply.mean_prefixes))
+        self.room = min(MOST_NODES, MOST_NUMBERS // (start.size + len(network.labels)))
+        affordable = 2 + int(MOST_BLACK_BOX_TOKENS / supply.mean_prefixes)
+        self._capacity = min(self.room, affordable) if network.black_box else self.room
         outputs = network.read(start)
         self._states, self._scores = start, outputs.scores
         self.colour = self.colouring(outputs)
@@ -60,7 +60,7 @@ class Pool:
 
         It gives up early where the inputs keep repeating themselves.
         """
-        nodes = min(nodes, self.capacity)
+        nodes = min(nodes, self._capacity)
         for _ in range(3):
             known = len(self)
             if known - self._reserved >= 0.8 * nodes or self._novelty < LEAST_NOVELTY:

@@ -61,10 +61,18 @@ class Judge:
         return self._errors[draft]
 
 
+def most_states(job: Job, pool: Pool) -> int:
+    tokens = len(job.network.alphabet)
+    if tokens > SMALL_ALPHABET:
+        return job.states or LARGE_ALPHABET_CAP
+    # Each row needs a node of its own.
+    return min(job.states or SMALL_ALPHABET_CAP, max(RACE_FROM, 2 * pool.room // tokens))
+
+
 def choose(job: Job, pool: Pool, judge: Judge, rng: np.random.Generator) -> tuple[Draft, str]:
     """The draft to keep, and why it has no more states."""
     small = len(job.network.alphabet) <= SMALL_ALPHABET
-    cap = job.states or (SMALL_ALPHABET_CAP if small else LARGE_ALPHABET_CAP)
+    cap = most_states(job, pool)
     learners: list[Learner] = [
         Splitting(job, pool, cap, rng) if small else Interpolation(job, pool, rng)
     ]
@@ -104,7 +112,7 @@ def _reason_to_stop(
     if job.out_of_time:
         return "the time budget ran out"
     if size == cap:
-        return f"the {'limit' if job.states else 'default cap'} of {cap:,} states was reached"
+        return f"the {'limit' if cap == job.states else 'cap'} of {cap:,} states was reached"
     may_stall = job.states is None and size > RACE_FROM and len(earlier) > 1
     if may_stall and _is_near(judge.error(earlier[-2]), judge.error(leader)):
         return f"growing to {size:,} states brought no gain"

@@ -25,6 +25,7 @@ from wfa2formal.extraction.counting import (
 )
 from wfa2formal.extraction.job import Job
 from wfa2formal.extraction.tracing import subsample
+from wfa2formal.sequences import Sequences
 
 LEAST_NODES = 3000
 NODES_PER_ROW = 25
@@ -36,6 +37,8 @@ SCORE_TOLERANCE = 0.01  # the mean error in a probability that is not worth more
 SURPLUS_LEAVES = 1.5  # minimising a Moore machine makes room for this many leaves a state
 EXAM_PREFIXES, EXAM_VARIANT_PREFIXES = 200_000, 20_000
 COUNTEREXAMPLES_PER_ROUND = 16
+
+Candidate = tuple[float, int, Test]  # the error that it would remove, the state, the test
 
 
 class Splitting:
@@ -49,31 +52,35 @@ class Splitting:
         self._tails = pool.supply.tails(TAILS, TAIL_LENGTH)
         # Rounding near a tie can make a test part nothing. It is not tried twice.
         self._barren: set[tuple[int, Test]] = set()
+        self._fitting: Draft | None = None  # the latest Moore machine within its limit
 
     def grow(self, states: int) -> Draft:
-        job, tree = self._job, self._tree
-        most_leaves = states if job.kind == "wfa" else int(SURPLUS_LEAVES * states) + 1
-        fitting = None
+        job, tree, moore = self._job, self._tree, self._job.kind == "moore"
+        most_leaves = int(SURPLUS_LEAVES * states) + 1 if moore else states
+        # A start state without an output may only merge away after one more split.
+        least_room = int(moore and not job.network.answers_empty)
         while True:
             # Few large additions to the pool take fewer calls than many small ones.
             coming = min(states, 1 << tree.leaves.bit_length())
             self._pool.fill(NODES_PER_ROW * coming * self._tokens)
-            partition, counts = self._tabulate(states if fitting is None else most_leaves)
+            partition, counts = self._tabulate(most_leaves if self._fitting else states)
             size = len(partition)
-            if job.kind == "moore" and (size >= states * (1 - GROWTH_PER_ROUND) or job.out_of_time):
+            if moore and size >= states * (1 - GROWTH_PER_ROUND):
                 draft = self._draft(partition, counts)
-                if (size := draft.automaton.states) > states and fitting is not None:
-                    return fitting
-                fitting = draft
-            # A start state without an output may only merge away after one more split.
-            room = max(states - size, job.kind == "moore" and not job.network.answers_empty)
-            count = min(room, most_leaves - tree.leaves, 1 + int(tree.leaves * GROWTH_PER_ROUND))
-            tests = self._best_tests(partition, counts, max(count, 1))
-            if not tests and self._add_counterexamples(partition, counts):
-                continue
-            if not tests or count <= 0 or job.out_of_time:
-                return self._draft(partition, counts, closed=not tests)
-            self._barren |= {(leaf, tests[leaf]) for leaf in tree.split(tests)}
+                if (size := draft.automaton.states) > states and self._fitting:
+                    return self._fitting
+                self._fitting = draft
+            room = min(max(states - size, least_room), most_leaves - tree.leaves)
+            count = min(room, 1 + int(tree.leaves * GROWTH_PER_ROUND))
+            if not (tests := self._best_tests(partition, counts, max(count, 1))):
+                known, mistakes = len(self._pool), self._mistakes(partition, counts)
+                self._pool.add(mistakes)
+                if len(self._pool) == known:
+                    return self._draft(partition, counts, closed=not len(mistakes))
+            elif count <= 0 or job.out_of_time:
+                return self._draft(partition, counts)
+            else:
+                self._barren |= {(leaf, tests[leaf]) for leaf in tree.split(tests)}
 
     def _tabulate(self, most_leaves: int) -> tuple[Partition, csr_array]:
         """The states, and the weight of the steps from each (state, token) to each state."""
@@ -94,9 +101,10 @@ class Splitting:
 
     def _best_tests(self, partition: Partition, counts: csr_array, most: int) -> dict[int, Test]:
         """For at most that many leaves, the test that promises to remove most error."""
-        candidates = self._stray_step_tests(partition, counts, most + len(self._barren))
-        if self._job.kind == "wfa":
-            candidates += self._score_tests(partition, most)
+        candidates = self._score_tests(partition, most) if self._job.kind == "wfa" else []
+        candidates += self._stray_step_tests(
+            partition, counts, most + len(self._barren), scores_matter=bool(candidates)
+        )
         tests: dict[int, Test] = {}
         for _, state, test in sorted(candidates, key=lambda candidate: -candidate[0]):
             leaf = int(self._leaves[state])
@@ -105,8 +113,8 @@ class Splitting:
         return tests
 
     def _stray_step_tests(
-        self, partition: Partition, counts: csr_array, most: int
-    ) -> list[tuple[float, int, Test]]:
+        self, partition: Partition, counts: csr_array, most: int, *, scores_matter: bool
+    ) -> list[Candidate]:
         """Tests against steps that miss their row's commonest target, with the harm of those."""
         tree, usual = self._tree, heaviest(counts)
         steps = counts.tocoo()
@@ -118,7 +126,7 @@ class Splitting:
         for number, test in tree.tests.items():
             proven[number] = SUFFIX_DISCOUNT ** min(len(test.suffix), 200)
             by_score[number] = not np.isnan(test.threshold)
-        if by_score[branch].all() and self._scores_suffice(partition):
+        if by_score[branch].all() and not scores_matter:
             return []
         futures = self._futures(partition, usual.reshape(len(partition), -1))
         harm = proven[branch] * np.where(by_score[branch], SCORE_WEIGHT**2, 1)
@@ -153,31 +161,20 @@ class Splitting:
                 answers.append(answer[states[: len(tokens)]])
         return np.ascontiguousarray(np.concatenate(answers or [answer[states]]).T)
 
-    def _score_errors(self, partition: Partition) -> np.ndarray:
-        """How far each state's members lie from its mean scores, by weight: (states, labels)."""
+    def _score_tests(self, partition: Partition, most: int) -> list[Candidate]:
+        """Tests against states whose members share a label but differ in its probability."""
         pool = self._pool
         gaps = np.abs(pool.scores - partition.scores[partition.state])
         gaps[ROOT] *= pool.network.answers_empty
-        means = group_means(partition.state, gaps, len(partition), pool.weight)
-        return means * partition.weight[:, None]
-
-    def _scores_suffice(self, partition: Partition, errors: np.ndarray | None = None) -> bool:
-        if self._job.kind == "moore":
-            return True
-        errors = self._score_errors(partition) if errors is None else errors
-        return errors.max(axis=1).sum() <= SCORE_TOLERANCE * partition.weight.sum()
-
-    def _score_tests(self, partition: Partition, most: int) -> list[tuple[float, int, Test]]:
-        """Tests against states whose members share a label but differ in its probability."""
-        errors = self._score_errors(partition)
-        if self._scores_suffice(partition, errors):
+        errors = group_means(partition.state, gaps, len(partition), pool.weight)
+        labels, harm = errors.argmax(axis=1).tolist(), errors.max(axis=1) * partition.weight
+        if harm.sum() <= SCORE_TOLERANCE * partition.weight.sum():
             return []
-        labels, gains = errors.argmax(axis=1), SCORE_WEIGHT * errors.max(axis=1) / 2
-        return [
-            (gains[state], state, Test((), label, float(partition.scores[state, label])))
-            for state in np.argsort(-gains, kind="stable")[:most].tolist()
-            for label in [int(labels[state])]
-        ]
+        candidates = []
+        for state in np.argsort(-harm, kind="stable")[:most].tolist():
+            test = Test((), labels[state], float(partition.scores[state, labels[state]]))
+            candidates.append((SCORE_WEIGHT * harm[state] / 2, state, test))  # a split halves it
+        return candidates
 
     @cached_property
     def _exam(self) -> list[tuple[Readings, np.ndarray]]:
@@ -190,15 +187,15 @@ class Splitting:
         ]
         return [(readings, pool.colouring(readings.outputs)) for readings in parts]
 
-    def _add_counterexamples(self, partition: Partition, counts: csr_array) -> bool:
-        """Add the shortest exam inputs that the machine gets wrong. False if none was new."""
-        successor, known = heaviest(counts).reshape(len(partition), -1), len(self._pool)
+    def _mistakes(self, partition: Partition, counts: csr_array) -> Sequences:
+        """The shortest exam inputs that the machine gets wrong."""
+        successor, found = heaviest(counts).reshape(len(partition), -1), []
         for readings, colours in self._exam:
             path = walk(successor, partition.state[ROOT], readings.inputs)
             wrong = readings.places[partition.colour[path[readings.places]] != colours]
             shortest = wrong[np.argsort(readings.inputs.depths[wrong], kind="stable")]
-            self._pool.add(readings.inputs.prefixes(shortest[:COUNTEREXAMPLES_PER_ROUND]))
-        return len(self._pool) > known
+            found.append(readings.inputs.prefixes(shortest[:COUNTEREXAMPLES_PER_ROUND]))
+        return Sequences.chain(*found)
 
     def _draft(self, partition: Partition, counts: csr_array, *, closed: bool = False) -> Draft:
         job, pool, tokens = self._job, self._pool, np.arange(self._tokens)
