@@ -109,6 +109,10 @@ def test_a_tested_verdict_says_what_it_rests_on_in_every_format(verified, writte
         assert "A witness may still exist" in text
 
 
+def test_the_table_has_the_automatons_number_beside_a_verdict_of_the_network(verified):
+    assert ["can", "violated", "1", "-", "tested"] in map(str.split, str(verified).splitlines())
+
+
 def test_the_headline_claims_no_more_than_the_evidence(checked, verified):
     assert headline(checked) == "1 of 4 claims is violated on the automaton"
     assert headline(only(checked, "can", "often")) == "Both claims hold on the automaton"

@@ -192,10 +192,8 @@ def measured(result: Result) -> Estimate | None:
 
 
 def automaton_value(result: Result, digits: int = 4) -> str:
-    """Storm's number for a table of answers. It has no say in whether the network has a witness."""
-    if result.value is None or (seeks_input(result) and tried(result)):
-        return ""
-    return figure(result, result.value, digits)
+    """Storm's number, or nothing."""
+    return "" if result.value is None else figure(result, result.value, digits)
 
 
 def network_value(result: Result) -> str:
