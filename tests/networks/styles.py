@@ -339,6 +339,48 @@ class Attention(Style, state=0):
         return self.out((steps[..., :1].softmax(1) * steps).sum(1))
 
 
+class WeightsBeforeLogits(Attention):
+    """With two labels, the weights (batch, steps) have the shape of a tagger's output."""
+
+    def build(self):
+        super().build()
+        self.out = nn.Linear(HIDDEN, 2)
+
+    def forward(self, ids):
+        return self.steps(ids)[..., 0].softmax(1), super().forward(ids)
+
+    def answer(self, ids):
+        return self(ids[None])[1][0].softmax(-1)
+
+
+class StateBeforeLogits(Style, state=LABELS):
+    def build(self):
+        self.rnn, self.out = nn.GRU(WIDTH, LABELS, batch_first=True), nn.Linear(LABELS, LABELS)
+
+    def forward(self, ids):
+        state = self.steps(ids)[:, -1]
+        return state, self.out(state)
+
+    def answer(self, ids):
+        return self(ids[None])[1][0].softmax(-1)
+
+
+class StateOnADevice(Style, state=HIDDEN):
+    def init_hidden(self, batch_size, device):
+        return torch.ones(1, batch_size, HIDDEN, device=device)
+
+    def forward(self, ids, hidden):
+        return self.out(self.rnn(self.embed(ids), hidden)[1][0])
+
+    def answer(self, ids):
+        return self(ids[None], torch.ones(1, 1, HIDDEN))[0].softmax(-1)
+
+
+class StateOfAFixedBatch(StateOnADevice, state=HIDDEN):
+    def init_hidden(self):
+        return torch.ones(1, 32, HIDDEN)
+
+
 class Positions(Style, state=0):
     def steps(self, ids):
         return self.rnn(self.embed(ids) + torch.arange(ids.shape[1])[:, None] / 50)[0]

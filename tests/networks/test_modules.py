@@ -60,6 +60,14 @@ def test_every_route_gives_the_modules_own_answers(style):
         np.testing.assert_allclose(whole.scores, per_prefix[sequences.whole_prefixes], atol=1e-5)
 
 
+def test_attention_weights_are_not_taken_for_the_output():
+    module, sequences = styles.WeightsBeforeLogits(), inputs(5)
+    network = wrap(module, labels=["no", "yes"])
+    assert network.task == "classifier"
+    scores = network.replay(sequences[0]).scores[1:]
+    np.testing.assert_allclose(scores, own_answers(module, sequences), atol=1e-6)
+
+
 def test_the_hidden_state_is_h_and_c_of_all_layers():
     module, ids = styles.TwoLayerLstm().eval(), torch.randint(TOKENS, (5, 9))
     network = wrap(module)

@@ -1,10 +1,10 @@
 """The ways in which authors expect their `forward` to be called."""
 
 import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, is_dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -67,12 +67,21 @@ class Caller:
 
     def _initial_state(self, count: int) -> dict[str, Any]:
         names = [name for name, role in self.arguments.items() if role == "state"]
-        makers = (getattr(self.module, name, None) for name in _STATE_MAKERS)
-        maker = next(filter(inspect.ismethod, makers), None) if names else None
-        if maker is None:
+        if not names or self._state_maker is None:
             return dict.fromkeys(names)
-        state = maker(count) if inspect.signature(maker).parameters else _widened(maker(), count)
+        state = self._state_maker(count)
         return dict(zip(names, state if len(names) > 1 else [state], strict=True))
+
+    @cached_property
+    def _state_maker(self) -> Callable[[int], Any] | None:
+        """The module's own way to the first state of a batch of some size."""
+        methods = (getattr(self.module, name, None) for name in _STATE_MAKERS)
+        method = next(filter(inspect.ismethod, methods), None)
+        if method is None:
+            return None
+        parameters = inspect.signature(method).parameters.keys()
+        make = partial(method, device=self.device) if "device" in parameters else method
+        return make if parameters - {"device"} else lambda count: _widened(make(), count)
 
     def _input(self, inputs: np.ndarray) -> Tensor:
         return self._tensor(
@@ -155,9 +164,9 @@ def _parameters(module: nn.Module) -> list[tuple[str, bool]]:
 
 
 def _widened(state: Any, count: int) -> Any:
-    """The state of a batch, from that of one input: (..., 1, size) tensors."""
+    """The state of a batch, from (..., batch, size) tensors for a batch of a fixed size."""
     if isinstance(state, Tensor):
-        return state.expand(*state.shape[:-2], count, -1).contiguous()
+        return state[..., :1, :].expand(*state.shape[:-2], count, -1).contiguous()
     return type(state)(_widened(part, count) for part in state)
 
 

@@ -14,6 +14,7 @@ from wfa2formal.networks.trials import Erratic, batch_effect, refuse_batch_effec
 
 # Axes are b (batch), t (time) and v (output values).
 Order = Literal["bt", "tb", "t"]
+Batch = Literal["any", "one", "several"]
 Key = str | int
 Results = Mapping[Key, np.ndarray]
 Run = Callable[[np.ndarray, Order], Results]  # one way to call a network, given batch-first inputs
@@ -28,7 +29,8 @@ class Layout:
     key: Key  # of the output among the results
     axes: str  # of the output
     values: int
-    batch: Literal["any", "one", "several"]  # the batch sizes that the network accepts
+    batch: Batch  # the batch sizes that the network accepts
+    rivals: tuple[Key, ...]  # all results whose shapes fit, if only its position chose `key`
 
     def steps(self, inputs: np.ndarray) -> np.ndarray:
         """Raw outputs (batch, steps, values); one step if the network shows only the last."""
@@ -139,7 +141,9 @@ def _read(
             "`output_key`."
         )
     name = (usual or list(fits))[0]
+    rivals = tuple(fits) if name == 0 and len(fits) > 1 else ()
     for axes in fits[name]:
         missing = "".join(axis for axis in "bv" if axis not in axes)
         values = labels if "v" in axes else 1
-        yield Layout(run, order, name, axes + missing, values, "any" if count > 1 else "one")
+        batch: Batch = "any" if count > 1 else "one"
+        yield Layout(run, order, name, axes + missing, values, batch, rivals)

@@ -32,7 +32,8 @@ def convert(raw: np.ndarray, kind: Conversion) -> Outputs:
             scores = np.where(raw < 0, np.nan, np.minimum(raw, 1))
             scores[np.abs(np.einsum("ij->i", raw) - 1) > _SUM_TOLERANCE] = np.nan
         else:
-            scores = np.exp(raw - raw[np.arange(len(raw)), top, None])
+            scores = raw - raw[np.arange(len(raw)), top, None]
+            np.exp(scores, out=scores)
             scores /= np.einsum("ij->i", scores)[:, None]
     return Outputs(scores.astype(np.float32, copy=False), top)
 
