@@ -115,3 +115,8 @@ def test_an_endless_sample_is_refused(monkeypatch):
     monkeypatch.setattr(rows, "MAX_SAMPLE_VALUES", 1000)
     with pytest.raises(LimitError, match="1,000"):
         MARKED.encode(iter(lambda: ["a"], None))
+
+
+def test_a_vocabulary_with_counts_is_named_as_the_cause():
+    with pytest.raises(SampleError, match="must hold a token alone"):
+        Alphabet(("the 310", "cat 12")).encode(["the cat"])

@@ -154,3 +154,14 @@ def test_limits(read, monkeypatch):
     monkeypatch.setattr(reader, "MAX_LINE_CHARACTERS", 10)
     with pytest.raises(LimitError, match="line 2"):
         list(read("s.txt", "a\n" + "a " * 10))
+
+
+def test_a_sentence_about_text_is_no_header(tmp_path):
+    (tmp_path / "s.txt").write_text("call, text, or write\nthank you\n")
+    assert list(read_sequences(tmp_path / "s.txt"))[1] == ["thank", "you"]
+
+
+def test_the_head_of_a_spice_file_is_not_read_as_text(tmp_path):
+    (tmp_path / "s.txt").write_text("20000 4\n2 0 1\n1 3\n")
+    with pytest.raises(SampleError, match="announces 20000"):
+        list(read_sequences(tmp_path / "s.txt"))

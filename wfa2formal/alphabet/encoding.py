@@ -206,6 +206,8 @@ class Alphabet:
             len(token) == 1 for token in self.tokens if token != self.unknown
         ):
             return 'The tokens are single characters: set tokenizer = "characters" in the card.'
+        if all(len(token.split()) > 1 for token in self.tokens[-5:]):
+            return f"The vocabulary's lines, such as {self.tokens[-1]!r}, must hold a token alone."
         if mostly(str.isdecimal) and not self._numerals:
             return "If these are ids, save them as JSON Lines or .npy, or write the tokens."
         if mostly(lambda token: any(mark in token for mark in ",;\"'[{")):

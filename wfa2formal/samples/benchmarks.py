@@ -9,6 +9,7 @@ from wfa2formal.errors import SampleError
 from wfa2formal.samples.lines import Line, Row
 
 _CONVINCING_ROWS = 8
+_CONVINCING_COUNT = 100  # so that the first few lines of a file are not taken for plain text
 
 
 def recognised(head: list[Line]) -> bool:
@@ -18,7 +19,8 @@ def recognised(head: list[Line]) -> bool:
     fitting = sum(map(_starts_with_length, rest))
     if fitting >= _CONVINCING_ROWS:
         return fitting >= 0.9 * len(rest)
-    return 0 < fitting == len(rest) == int(header[0])
+    count = int(header[0])
+    return 0 < fitting == len(rest) and (count == fitting or count >= _CONVINCING_COUNT)
 
 
 def rows(lines: Iterator[Line]) -> Iterator[Row]:

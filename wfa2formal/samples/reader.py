@@ -44,6 +44,8 @@ class SampleFile:
         self._ending = Path(self._path.name.lower().removesuffix(".gz")).suffix
         with reading(self.origin, "sample"):
             if str(path) == "-":
+                if sys.stdin is None:
+                    raise OSError("it is closed")
                 self._keep(sys.stdin.buffer)
             else:
                 with self._path.open("rb") as stream:
@@ -85,8 +87,11 @@ class SampleFile:
         head = list(islice(filled, _HEAD_LINES))
         if not head:
             return iter(())
-        if any("\0" in text for _, text in head):
-            raise FileError(f"The sample {self.origin} is not UTF-8 text. Save it as UTF-8.")
+        if number := next((number for number, text in head if "\0" in text), None):
+            raise FileError(
+                f"The sample {self.origin} is not UTF-8 text (line {number} holds a NUL byte, as "
+                "UTF-16 does). Save it as UTF-8."
+            )
         if self._ending in (".csv", ".tsv"):
             return tables.rows(self._lines, self._column)
         if self._ending in json_rows.ENDINGS or json_rows.recognised(head):

@@ -23,8 +23,15 @@ class _Header:
 
 
 def recognised(head: list[Line]) -> bool:
-    """Whether lines without a telling file name are a table with a `text` column."""
-    return any(len(header.cells) > 1 for header in _headers(head[:1], "text"))
+    """Whether lines without a telling file name are a table with a `text` column.
+
+    The second line must agree, since "call, text, or write" is a sentence.
+    """
+    return any(
+        len(header.cells) > 1 and (header.separator in line or line.startswith('"'))
+        for header in _headers(head[:1], "text")
+        for _, line in head[1:2]
+    )
 
 
 def rows(lines: Callable[[], Iterator[Line]], column: str | None) -> Iterator[Row]:
