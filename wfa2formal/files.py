@@ -31,39 +31,50 @@ def read_text(path: FilePath, what: str) -> str:
         return Path(path).read_text(encoding="utf-8-sig")
 
 
-def require_writable(path: FilePath, *, inputs: Iterable[FilePath] = ()) -> None:
-    """Refuse an output that cannot or must not be written, before the work that fills it."""
-    target = Path(path).resolve()
-    # Renaming over a device or a pipe would destroy it.
-    if target.exists() and not target.is_file():
-        raise FileError(f"Cannot write {path}: it is not a regular file. Name a file.")
-    if not target.parent.is_dir():
-        raise FileError(
-            f"Cannot write {path}: there is no folder {target.parent}. Create it first."
-        )
-    if any(Path(source).resolve() == target for source in inputs):
-        raise FileError(f"Cannot write {path}: it is one of the inputs. Choose another name.")
-
-
 @contextmanager
-def replacing(path: FilePath) -> Iterator[BinaryIO]:
-    """A stream whose content takes the place of `path` only if the block succeeds."""
-    target = Path(path).resolve()
-    draft = target.parent / f".wfa2formal-{os.urandom(6).hex()}.tmp"
+def _writing(path: FilePath) -> Iterator[None]:
     try:
-        require_writable(path)
-        with draft.open("xb") as stream:
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        if target.exists():
-            draft.chmod(target.stat().st_mode)
-        draft.replace(target)
+        yield
     except OSError as error:
         raise FileError(
             f"Cannot write {path}: {error.strerror or error}. "
             "Choose a place that is writable and has room."
         ) from error
+
+
+def require_writable(path: FilePath, *, inputs: Iterable[FilePath] = ()) -> None:
+    """Refuse an output that cannot or must not be written, before the work that fills it."""
+    target = Path(os.path.realpath(path))
+    with _writing(path):
+        # Renaming over a device or a pipe would destroy it.
+        if (target.exists() or target.is_symlink()) and not target.is_file():
+            fault = "it is not a regular file. Name a file."
+        elif not target.parent.is_dir():
+            fault = f"there is no folder {target.parent}. Create it first."
+        elif not os.access(target.parent, os.W_OK):
+            fault = f"the folder {target.parent} is read-only. Choose another."
+        elif str(target) in map(os.path.realpath, inputs):
+            fault = "it is one of the inputs. Choose another name."
+        else:
+            return
+    raise FileError(f"Cannot write {path}: {fault}")
+
+
+@contextmanager
+def replacing(path: FilePath) -> Iterator[BinaryIO]:
+    """A stream whose content takes the place of `path` only if the block succeeds."""
+    require_writable(path)
+    target = Path(path).resolve()
+    draft = target.parent / f".wfa2formal-{os.urandom(6).hex()}.tmp"
+    try:
+        with _writing(path):
+            with draft.open("xb") as stream:
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            draft.replace(target)
     finally:
         with suppress(OSError):
             draft.unlink()

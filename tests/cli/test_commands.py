@@ -1,6 +1,7 @@
 """The commands, on the files that the demo leaves."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import zipfile
 from contextlib import redirect_stdout
 from io import StringIO
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -71,6 +73,8 @@ def test_a_python_tokenizer_needs_the_card_again(cli, files):
     assert cli("extract", "loud.toml", "comments.txt", "--states", 4, "-o", "loud.wfa").status == 0
     assert "--card" in cli("predict", "loud.wfa", "loud.txt").err
     assert cli("predict", "loud.wfa", "loud.txt", "--card", "loud.toml").out == "toxic\n"
+    Path("vocab.txt").write_text(Path("vocab.txt").read_text().replace("idiot", "fool"))
+    assert "different inputs" in cli("predict", "loud.wfa", "loud.txt", "--card", "loud.toml").err
 
 
 @pytest.mark.parametrize(
@@ -82,6 +86,9 @@ def test_a_python_tokenizer_needs_the_card_again(cli, files):
         ("predict filter.wfa comments.txt", ("comments.txt", "idiot", "idiut"), "'idiut'"),
         ("extract network.toml comments.txt -o nowhere/a.wfa", None, "no folder"),
         ("extract network.toml comments.txt -o comments.txt", None, "one of the inputs"),
+        ("extract network.toml comments.txt -o weights.safetensors", None, "one of the inputs"),
+        ("verify network.toml comments.txt queries.wq --save model.py", None, "one of the inputs"),
+        (f"check filter.wfa queries.wq --report {'long' * 99}.md", None, "too long"),
         ("extract network.toml absent.txt -o filter.wfa", None, "absent.txt"),
         (
             "extract network.toml comments.txt -o filter.wfa",
@@ -104,6 +111,31 @@ def test_bad_input_exits_2_with_its_cause_and_changes_nothing(cli, files, comman
     assert (outcome.status, outcome.out) == (2, "")
     assert cause in outcome.err and "Traceback" not in outcome.err
     assert {path: path.read_bytes() for path in files.iterdir() if path.is_file()} == before
+
+
+@pytest.mark.parametrize(
+    ("failure", "status", "message"),
+    [
+        (MemoryError(), 2, "Out of memory"),
+        (KeyError("slip"), 2, "KeyError: 'slip'"),
+        (EOFError(), 2, "bug"),
+        (OSError(28, "No space left on device"), 2, "No space left"),
+        (KeyboardInterrupt(), 130, ""),
+    ],
+)
+def test_no_failure_looks_like_a_violation(cli, monkeypatch, failure, status, message):
+    monkeypatch.setattr("wfa2formal.cli.automaton_file.load", Mock(side_effect=failure))
+    outcome = cli("info", "any.wfa")
+    assert outcome.status == status and message in outcome.err and "Traceback" not in outcome.err
+
+
+def test_a_closed_pipe_ends_a_command_quietly(files):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "wfa2formal", "predict", "filter.wfa", "comments.txt"]
+    outcome = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, check=False)
+    os.close(writer)
+    assert (outcome.returncode, outcome.stderr) == (141, b"")
 
 
 @pytest.mark.parametrize(

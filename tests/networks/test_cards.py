@@ -224,6 +224,34 @@ def test_init_finds_the_class_and_its_arguments(module, cli, tmp_path):
     assert again.status == 2 and "exists already" in again.err
 
 
+def test_init_takes_vectors_joined_to_a_state(module, cli, tmp_path):
+    (tmp_path / "joined.py").write_text("""
+import torch
+class Joined(torch.nn.Module):
+    def __init__(self, width, size):
+        super().__init__()
+        self.size, self.step = size, torch.nn.Linear(width + size, size)
+        self.out = torch.nn.Linear(size, 2)
+    def forward(self, vector, hidden):
+        hidden = self.step(torch.cat([vector, hidden], 1)).tanh()
+        return self.out(hidden), hidden
+    def initHidden(self):
+        return torch.zeros(1, self.size)
+""")
+    torch.save(runpy.run_path("joined.py")["Joined"](5, 8).state_dict(), "joined.pt")
+    outcome = cli("init", "joined.py", "joined.pt", "--features", 5)
+    card = tomllib.loads((tmp_path / "network.toml").read_text())
+    assert outcome.status == 0 and "with 5 features" in outcome.out
+    assert card["arguments"] == {"width": 5, "size": 8} and "vocabulary" not in card
+
+
+def test_init_gives_a_padding_argument_the_tokens_id(module, cli, tmp_path):
+    (tmp_path / "model.py").write_text(MODEL.replace("dropout, layers", "dropout, pad_idx, layers"))
+    (tmp_path / "vocab.txt").write_text("<unk>\n<pad>\na\nb\n")
+    outcome = cli("init", "model.py", "weights.pt")
+    assert outcome.status == 0 and "pad_idx = 1 " in outcome.out
+
+
 def test_init_keeps_a_card_that_needs_more(module, cli, tmp_path):
     (tmp_path / "labels.txt").unlink()
     outcome = cli("init", "model.py:Model", "weights.pt")

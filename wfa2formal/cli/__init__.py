@@ -5,7 +5,9 @@ import logging
 import pkgutil
 import sys
 import time
+import traceback
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from typing import Annotated, NoReturn
 
@@ -16,6 +18,7 @@ from wfa2formal.cli import commands
 from wfa2formal.errors import Wfa2FormalError
 
 BAD_INPUT = 2
+INTERRUPTED, CLOSED_PIPE = 130, 141  # as a shell reports SIGINT and SIGPIPE
 QUIET_SECONDS = 3.0
 
 
@@ -60,16 +63,61 @@ def _progress_handler() -> logging.Handler:
     return handler
 
 
+def _run(arguments: Sequence[str] | None) -> int | str | None:
+    try:
+        application()(arguments, prog_name="wfa2formal")
+    except SystemExit as stop:
+        # Typer answers these two with status 1, which here means "violated".
+        if isinstance(stop.__context__, BrokenPipeError | typer.Abort):
+            raise stop.__context__ from None
+        return stop.code
+    finally:
+        print(end="", flush=True)  # so that a failure to write is seen here, and not at exit
+    return 0
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, Wfa2FormalError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "Out of memory. Use fewer states, a smaller sample or a smaller set of inputs."
+    if isinstance(error, OSError):
+        return f"Cannot use {error.filename or 'the output'}: {error.strerror or error}."
+    return (
+        f"Unexpected {type(error).__name__}: {error}. This is probably a bug in wfa2formal; "
+        "run it again with PYTHONDEVMODE=1 for a traceback to report."
+    )
+
+
+def _discard_unwritten_output() -> None:
+    """Python would try once more at exit, complain, and change the status."""
+    for name in "stdout", "stderr":
+        try:
+            print(end="", file=getattr(sys, name), flush=True)
+        except OSError:
+            setattr(sys, name, None)
+
+
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a token may lie outside the terminal's encoding
-        sys.stdout.reconfigure(errors="backslashreplace")
+    """Exit with the command's status. No failure gives 1, which means that a query is violated."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # results are UTF-8 like the files, in any locale
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     log, handler = logging.getLogger("wfa2formal"), _progress_handler()
     log.setLevel(logging.INFO)
     log.addHandler(handler)
     try:
-        application()(arguments, prog_name="wfa2formal")
-    except Wfa2FormalError as error:
-        print(f"error: {error}", file=sys.stderr)
+        status = _run(arguments)
+    except KeyboardInterrupt:
+        status = INTERRUPTED
+    except BrokenPipeError:
+        status = CLOSED_PIPE
+    except Exception as error:
+        status = BAD_INPUT
+        with suppress(OSError):
+            if sys.flags.dev_mode:
+                traceback.print_exc()
+            print(f"error: {_explained(error)}", file=sys.stderr)
     finally:
         log.removeHandler(handler)
-    sys.exit(BAD_INPUT)
+    _discard_unwritten_output()
+    sys.exit(status)

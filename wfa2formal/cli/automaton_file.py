@@ -25,5 +25,7 @@ def open_to_read_text(path: Path, card: Path | None) -> Automaton:
         return automaton
     from wfa2formal.networks import Network
 
-    tokenizer = Network.from_card(card).alphabet.tokenizer
+    network = Network.from_card(card)
+    network.require_fit(automaton.alphabet)
+    tokenizer = network.alphabet.tokenizer
     return replace(automaton, alphabet=replace(automaton.alphabet, tokenizer=tokenizer))

@@ -1,6 +1,9 @@
 """Network cards: a TOML file that says where a network is and what it reads and answers."""
 
+import re
 import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +45,24 @@ def read_card(path: FilePath) -> dict[str, Any]:
         if key not in card:
             raise NetworkError(f"The key `{key}` is missing. Add it above [arguments].")
     return card
+
+
+def card_files(path: FilePath) -> list[Path]:
+    """A card and the files that it names, which no output may replace."""
+    with naming(path):
+        card = read_card(path)
+    values = (card.get(key) for key in ("module", "weights", "vocabulary", "labels", "tokenizer"))
+    names = (re.sub(r"(?<=\.py):.*", "", value) for value in values if isinstance(value, str))
+    return [Path(path), *(Path(path).parent / name for name in names)]
+
+
+@contextmanager
+def naming(path: FilePath) -> Iterator[None]:
+    """Begin each complaint about a network with the name of its card."""
+    try:
+        yield
+    except NetworkError as error:
+        raise NetworkError(f"{path}: {error}") from error
 
 
 def open_card(path: FilePath) -> tuple[Any, dict[str, Any]]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from wfa2formal.errors import FileError, NetworkError
+from wfa2formal.errors import FileError, NetworkError, UsageError
 from wfa2formal.files import replacing, require_writable
 from wfa2formal.networks.names import read_names
 from wfa2formal.networks.network import Network
@@ -24,35 +24,50 @@ _TOKENS = {
 
 
 def write_card(
-    path: Path, model: str, weights: Path | None, vocabulary: Path | None, labels: Path | None
+    path: Path,
+    model: str,
+    weights: Path | None,
+    *,
+    vocabulary: Path | None,
+    labels: Path | None,
+    features: int | None,
 ) -> Network:
     """Write a card at `path` and load it. If loading fails, the card stays, to be completed."""
     require_writable(path)
     if path.exists():
-        raise FileError(f"{path} exists already. Choose another name with -o.")
+        raise FileError(f"{path} exists already. Remove it, or choose another name with -o.")
+    if vocabulary is not None and features is not None:
+        raise UsageError("A network reads tokens or vectors. Give --vocabulary or --features.")
     place, _, name = model.rpartition(":") if re.search(r":[\w.]+$", model) else (model, "", "")
     beside = (weights or Path(place)).parent
     files = {
         key: given or _usual_file(beside, key)
         for key, given in (("vocabulary", vocabulary), ("labels", labels))
     }
+    known = {key: read_names(file, key) if file.exists() else () for key, file in files.items()}
+    guesses = _special_tokens(known["vocabulary"], known["labels"])
     arguments: list[str] = []
     if not place.lower().endswith(".onnx"):
         if weights is None:
             raise NetworkError(f"Name the weights too: wfa2formal init {model} WEIGHTS.")
-        name, arguments = _module(place, name, weights)
+        padding = known["vocabulary"].index(guesses["padding"]) if "padding" in guesses else None
+        name, arguments = _module(place, name, weights, padding)
     if place.lower().endswith((".py", ".onnx")):
         place = _relative(Path(place), path)
+    inputs = [
+        _line("vocabulary", _relative(files["vocabulary"], path), "a token a line, from id 0"),
+        *_token_lines(guesses),
+        "# " + _line("tokenizer", "characters", "or tokenizer.json, or text.py:split"),
+    ]
+    if features is not None:
+        inputs = [_line("features", features, "the width of an input vector")]
     lines = [
         "# Paths are relative to this card. Loading it runs the Python that it names.",
         _line("module", f"{place}:{name}" if name else place),
         *([_line("weights", _relative(weights, path))] if weights else []),
-        _line("vocabulary", _relative(files["vocabulary"], path), "a token a line, from id 0"),
+        *inputs,
         _line("labels", _relative(files["labels"], path), "in the order of the outputs"),
-        *_tokens(files),
         "# " + _line("outputs", "logits", "or log-probabilities, probabilities, sigmoid"),
-        "# " + _line("tokenizer", "characters", "or tokenizer.json, or text.py:split"),
-        "# " + _line("features", 8, "in place of vocabulary, for a network that reads vectors"),
         *arguments,
     ]
     _write(path, lines, None)
@@ -70,7 +85,7 @@ def _write(path: Path, lines: list[str], task: str | None) -> None:
         stream.write("\n".join([lines[0], line if task else f"# {line}", *lines[1:], ""]).encode())
 
 
-def _module(place: str, name: str, path: Path) -> tuple[str, list[str]]:
+def _module(place: str, name: str, path: Path, padding: int | None) -> tuple[str, list[str]]:
     """The class in a file that fits the weights, and its [arguments] table."""
     from torch import nn
 
@@ -99,6 +114,8 @@ def _module(place: str, name: str, path: Path) -> tuple[str, list[str]]:
     for key, parameter in open_parameters(factories[names[0]]).items():
         if key in values:
             lines.append(_line(key, values[key]))
+        elif padding is not None and re.fullmatch(r"pad(ding)?_?(token_)?(id|idx|index)", key):
+            lines.append(_line(key, padding, "the id of `padding` (guessed)"))
         elif parameter.default is parameter.empty:
             lines.append(f"# {key} = ...  needed, but the weights do not show it")
         elif isinstance(parameter.default, str | int | float):
@@ -106,16 +123,22 @@ def _module(place: str, name: str, path: Path) -> tuple[str, list[str]]:
     return names[0], lines
 
 
-def _tokens(files: dict[str, Path]) -> Iterator[str]:
-    known = {key: read_names(file, key) if file.exists() else () for key, file in files.items()}
-    for key, (pattern, example, meaning) in _TOKENS.items():
-        names = known["vocabulary"] + (known["labels"] if key == "end" else ())
-        found = next(filter(re.compile(rf"[<\[]({pattern})[>\]]", re.I).fullmatch, names), None)
-        yield (
-            _line(key, found, f"{meaning} (guessed)")
-            if found
-            else "# " + _line(key, example, meaning)
-        )
+def _special_tokens(vocabulary: tuple[str, ...], labels: tuple[str, ...]) -> dict[str, str]:
+    """For each optional key, the first token with a name that is usual for it."""
+    return {
+        key: token
+        for key, (pattern, _, _) in _TOKENS.items()
+        for token in reversed(vocabulary + (labels if key == "end" else ()))
+        if token[:1] in "<[" and re.fullmatch(rf".({pattern})[>\]]", token, re.I)
+    }
+
+
+def _token_lines(guesses: dict[str, str]) -> Iterator[str]:
+    for key, (_, example, meaning) in _TOKENS.items():
+        if key in guesses:
+            yield _line(key, guesses[key], f"{meaning} (guessed)")
+        else:
+            yield "# " + _line(key, example, meaning)
 
 
 def _usual_file(folder: Path, key: str) -> Path:

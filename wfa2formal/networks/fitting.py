@@ -53,8 +53,10 @@ def _with_sizes(
 ) -> dict[str, Any]:
     """Improve one whole-numbered argument at a time."""
     axes = {size for tensor in weights.values() for size in tensor.shape}
-    # Gates and directions multiply a size, and a padding row adds one.
-    sizes = sorted({size // n for size in axes for n in (1, 2, 3, 4)} | {size - 1 for size in axes})
+    # Gates and directions multiply a size; a padding row, or a state beside the input, adds to it.
+    parts = {size // n for size in axes for n in (1, 2, 3, 4)} | {size - 1 for size in axes}
+    rests = {abs(it.shape[1] - it.shape[0]) for it in weights.values() if it.dim() == 2}
+    sizes = sorted(parts | rests)
     for name in [name for name, value in values.items() if type(value) is int] * _ROUNDS:
         one, two = (_shapes(factory, values | {name: count}) for count in (1, 2))
         counts_layers = one and two and one.keys() != two.keys()

@@ -19,7 +19,7 @@ from wfa2formal.errors import AutomatonError, NetworkError, SampleError, UsageEr
 from wfa2formal.files import FilePath
 from wfa2formal.networks import selfcheck
 from wfa2formal.networks.callables import function_source, stepper_source
-from wfa2formal.networks.cards import open_card
+from wfa2formal.networks.cards import naming, open_card
 from wfa2formal.networks.codebook import learn_codebook
 from wfa2formal.networks.engines import BlackBox, Stepped
 from wfa2formal.networks.names import Names
@@ -96,7 +96,7 @@ class Network:
     @classmethod
     def from_card(cls, path: FilePath, *, device: str | None = None) -> Network:
         """The network that a TOML card describes. This runs the Python that the card names."""
-        try:
+        with naming(path):
             network, options = open_card(path)
             if isinstance(network, Path):
                 return cls.from_onnx(network, device=device, **options)
@@ -104,8 +104,6 @@ class Network:
                 return cls.from_module(network, device=device, **options)
             build = cls.from_function if callable(network) else cls.from_stepper
             return build(network, **options)
-        except NetworkError as error:
-            raise NetworkError(f"{path}: {error}") from error
 
     @classmethod
     def from_module(
@@ -174,7 +172,7 @@ class Network:
         """
         network, width = self, self._signature.features
         if alphabet is not None:
-            self._require_fit(alphabet)
+            self.require_fit(alphabet)
         if width is not None and (alphabet is not None or self.alphabet.codebook is None):
             if alphabet is None:
                 sample = _filled(read_vectors(sample, width))
@@ -193,7 +191,8 @@ class Network:
                 _log.warning(network.description)
         return network, sequences
 
-    def _require_fit(self, alphabet: Alphabet) -> None:
+    def require_fit(self, alphabet: Alphabet) -> None:
+        """Refuse the alphabet of an automaton that reads other inputs than this network."""
         width = None if alphabet.codebook is None else alphabet.codebook.shape[1]
         if width != self._signature.features or not (
             width or alphabet.tokens == self.alphabet.tokens

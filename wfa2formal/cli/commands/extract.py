@@ -19,10 +19,10 @@ def extract(
     from wfa2formal import extraction
     from wfa2formal.cli import summary
     from wfa2formal.files import require_writable
-    from wfa2formal.networks import Network
+    from wfa2formal.networks import Network, card_files
     from wfa2formal.samples import read_sequences
 
-    require_writable(output, inputs=[card, sample])
+    require_writable(output, inputs=[*card_files(card), sample])
     automaton = extraction.extract(
         Network.from_card(card, device=device),
         read_sequences(sample, column=column),

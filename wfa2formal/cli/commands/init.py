@@ -13,19 +13,31 @@ def init(
         Path | None, Option(help="A token a line, or JSON. [default: vocab.txt beside WEIGHTS]")
     ] = None,
     labels: Annotated[
-        Path | None, Option(help="A label a line, or JSON. [default: labels.txt beside WEIGHTS]")
+        Path | None,
+        Option(
+            help="A label a line, or JSON; for a language model, its vocabulary. "
+            "[default: labels.txt beside WEIGHTS]"
+        ),
+    ] = None,
+    features: Annotated[
+        int | None, Option(help="The width of an input, for a network that reads vectors.")
     ] = None,
     output: Annotated[Path, Option("--output", "-o", help="The card to write.")] = Path(
         "network.toml"
     ),
 ) -> None:
     """Write a commented card for a network, and try it."""
+    from wfa2formal.files import read_text
     from wfa2formal.networks.drafting import write_card
 
-    network = write_card(output, model, weights, vocabulary, labels)
+    network = write_card(
+        output, model, weights, vocabulary=vocabulary, labels=labels, features=features
+    )
+    inputs = f"{len(network.alphabet):,} tokens" if features is None else f"{features:,} features"
     print(
-        f"Wrote {output}: a {network.task} with {len(network.alphabet):,} tokens and "
+        f"{read_text(output, 'card')}\n"
+        f"Wrote {output}: a {network.task.replace('-', ' ')} with {inputs} and "
         f"{len(network.labels):,} labels.\n{network.description}\n"
-        "Check the card's task and its guessed keys, then run: "
+        "Check the task, the guessed keys and the defaults against your training, then run:\n"
         f"wfa2formal extract {output} SAMPLE -o network.wfa"
     )

@@ -50,13 +50,16 @@ def verify(
     from wfa2formal import automata, verification
     from wfa2formal.cli.results import prepare, present
     from wfa2formal.files import require_writable
-    from wfa2formal.networks import Network
+    from wfa2formal.networks import Network, card_files
     from wfa2formal.samples import read_sequences
 
     inputs = [card, sample, queries]
     output = prepare(invocation, as_json=as_json, reports=report, inputs=[*inputs, automaton])
+    named = card_files(card)
+    for path in output.reports:
+        require_writable(path, inputs=named)
     if save is not None:
-        require_writable(save, inputs=[*inputs, *output.reports])
+        require_writable(save, inputs=[*inputs, *named, *output.reports])
     budgets = {"exhaustive": exhaustive, "samples": samples, "rounds": rounds}
     results = verification.verify(
         Network.from_card(card, device=device),
