@@ -68,6 +68,37 @@ def test_attention_weights_are_not_taken_for_the_output():
     np.testing.assert_allclose(scores, own_answers(module, sequences), atol=1e-6)
 
 
+class Masked(Plain):
+    def __init__(self, pooling, marks_tokens, bidirectional):
+        super().__init__()
+        self.pooling, self.marks_tokens = pooling, marks_tokens
+        size = HIDDEN // (1 + bidirectional)
+        self.rnn = nn.GRU(WIDTH, size, batch_first=True, bidirectional=bidirectional)
+
+    def forward(self, ids, mask):
+        steps, kept = self.steps(ids), (mask == self.marks_tokens)[..., None]
+        if self.pooling == "none":
+            return self.out(steps * kept)
+        if self.pooling == "last":
+            return self.out(steps[torch.arange(len(ids)), kept.sum((1, 2)) - 1])
+        if self.pooling == "mean":
+            return self.out((steps * kept).sum(1) / kept.sum(1))
+        return self.out((steps[..., :1].masked_fill(~kept, -1e9).softmax(1) * steps).sum(1))
+
+    def answer(self, ids):
+        mask = torch.full((1, len(ids)), self.marks_tokens)
+        return self(ids[None], mask).reshape(-1, LABELS)[-1].softmax(-1)
+
+
+@pytest.mark.parametrize("pooling", ["none", "last", "mean", "attention"])
+@pytest.mark.parametrize("marks_tokens", [True, False])
+@pytest.mark.parametrize("bidirectional", [True, False])
+def test_a_mask_may_mark_tokens_or_padding(pooling, marks_tokens, bidirectional):
+    module, sequences = Masked(pooling, marks_tokens, bidirectional), inputs(5)
+    scores = wrap(module).replay(sequences[0]).scores[1:]
+    np.testing.assert_allclose(scores, own_answers(module, sequences), atol=1e-6)
+
+
 def test_the_hidden_state_is_h_and_c_of_all_layers():
     module, ids = styles.TwoLayerLstm().eval(), torch.randint(TOKENS, (5, 9))
     network = wrap(module)

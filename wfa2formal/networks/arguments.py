@@ -21,9 +21,11 @@ def role_of(name: str) -> Role | None:
     )
 
 
-def unpadded(role: Role, count: int, steps: int) -> np.ndarray:
-    """The lengths or the mask of a batch without padding."""
-    return np.full(count, steps) if role == "lengths" else np.full((count, steps), role == "mask")
+def extent(role: Role, count: int, steps: int, padding: int = 0) -> np.ndarray:
+    """The lengths or the mask of a batch whose last `padding` steps are padding."""
+    if role == "lengths":
+        return np.full(count, steps - padding)
+    return np.tile((np.arange(steps) < steps - padding) == (role == "mask"), (count, 1))
 
 
 def one_hot(ids: np.ndarray, size: int) -> np.ndarray:

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 
 from wfa2formal.errors import NetworkError
-from wfa2formal.networks.arguments import Role, one_hot, role_of, unpadded
+from wfa2formal.networks.arguments import Role, extent, one_hot, role_of
 from wfa2formal.networks.layouts import Key, Order, Results, arranged
 from wfa2formal.networks.signature import Signature
 
@@ -30,6 +30,12 @@ class Caller:
     arguments: Mapping[str, Role]  # those after the input
     one_hot: bool = False
     stepwise: bool = False  # `forward` takes one step and returns the next state
+    padding: int = 0  # how many of the last steps the lengths and masks leave out
+
+    def with_inverted_masks(self) -> "Caller":
+        """For authors whose `mask` is true at padding, and not at tokens."""
+        masks = [name for name, role in self.arguments.items() if role == "mask"]
+        return replace(self, arguments={**self.arguments, **dict.fromkeys(masks, "padding mask")})
 
     def __call__(self, inputs: np.ndarray, order: Order) -> Results:
         try:
@@ -51,11 +57,12 @@ class Caller:
 
     def _whole(self, inputs: np.ndarray, order: Order) -> Any:
         extras = self._initial_state(len(inputs))
+        shape = len(inputs), inputs.shape[1], self.padding
         for name, role in self.arguments.items():
             if role == "lengths":  # packing wants them on the CPU
-                extras[name] = torch.from_numpy(unpadded(role, *inputs.shape[:2]))
+                extras[name] = torch.from_numpy(extent(role, *shape))
             elif role != "state":
-                extras[name] = self._tensor(arranged(unpadded(role, *inputs.shape[:2]), order))
+                extras[name] = self._tensor(arranged(extent(role, *shape), order))
         return self.module(self._input(arranged(inputs, order)), **extras)
 
     def _by_steps(self, inputs: np.ndarray) -> Any:
@@ -145,11 +152,12 @@ def callers(module: nn.Module, signature: Signature, device: torch.device) -> li
     forms = [(required, False)]
     forms += [(required | optional, False)] if optional else []
     forms += [(states, True)] if states else []
-    return [
+    usual = [
         Caller(*common, arguments, one_hot, stepwise)
         for arguments, stepwise in forms
         for one_hot in ((False, True) if signature.vocabulary else (False,))
     ]
+    return usual + [it.with_inverted_masks() for it in usual if "mask" in it.arguments.values()]
 
 
 def _parameters(module: nn.Module) -> list[tuple[str, bool]]:

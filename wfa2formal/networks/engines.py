@@ -197,9 +197,7 @@ class BlackBox(Engine):
     @staticmethod
     def _prefixes(sequences: Sequences) -> tuple[np.ndarray, np.ndarray]:
         """Where each prefix starts among the tokens, and its length."""
-        counts = sequences.lengths + 1
-        lengths = np.arange(sequences.prefix_count) - np.repeat(sequences.empty_prefixes, counts)
-        return np.repeat(sequences.offsets[:-1], counts), lengths
+        return np.repeat(sequences.offsets[:-1], sequences.lengths + 1), sequences.depths
 
     @staticmethod
     def _cut(sequences: Sequences, starts: np.ndarray, lengths: np.ndarray) -> States:

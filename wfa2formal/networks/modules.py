@@ -10,8 +10,9 @@ import torch
 from torch import Tensor, nn
 
 from wfa2formal.errors import NetworkError, UsageError
-from wfa2formal.networks.calling import as_array, callers
-from wfa2formal.networks.layouts import Key, Layout, find_layout
+from wfa2formal.networks.calling import as_array
+from wfa2formal.networks.conventions import module_layout
+from wfa2formal.networks.layouts import Key, Layout
 from wfa2formal.networks.operations import Recorder
 from wfa2formal.networks.resuming import Resumable, Unsteppable
 from wfa2formal.networks.signature import Signature
@@ -30,10 +31,7 @@ def module_source(
             "`Network.from_function`, `from_stepper` and `from_onnx`."
         )
     module, place = _placed(_snapshot(module), device)
-    runs = callers(module, signature, place)
-    layout = find_layout(runs, signature, output_key)
-    if layout.rivals and (key := _final_result(module, layout, signature)) != layout.key:
-        layout = find_layout(runs, signature, key)
+    layout = module_layout(module, signature, place, output_key)
     recurrence, obstacle = None, ""
     try:
         recurrence = Resumable(module, layout, signature)
@@ -90,24 +88,6 @@ def _placed(module: nn.Module, device: str | None) -> tuple[nn.Module, torch.dev
             "Try cpu, or cuda with a PyTorch build for it."
         ) from error
     return module.to(device), torch.device(device)
-
-
-def _final_result(module: nn.Module, layout: Layout, signature: Signature) -> Key:
-    """The first result that fits the labels and is no mere stage on the way to another.
-
-    A hidden state or attention weights may have the output's shape by chance. The output then
-    depends on all the parameters that they do, and on more.
-    """
-    inputs = signature.framed(signature.probe(1 if layout.batch == "one" else 5, 6))
-    usual = {key: values.copy() for key, values in layout.run(inputs, layout.order).items()}
-    causes: dict[Key, set[str]] = {key: set() for key in layout.rivals}
-    for name, parameter in module.named_parameters():
-        parameter.data.neg_()
-        for key, values in layout.run(inputs, layout.order).items():
-            if key in causes and not np.array_equal(values, usual[key]):
-                causes[key].add(name)
-        parameter.data.neg_()
-    return next(key for key in causes if not any(causes[key] < more for more in causes.values()))
 
 
 def _fingerprint(module: nn.Module) -> bytes:

@@ -8,7 +8,7 @@ import numpy as np
 
 from wfa2formal.errors import NetworkError, UsageError
 from wfa2formal.files import FilePath, reading
-from wfa2formal.networks.arguments import one_hot, role_of, unpadded
+from wfa2formal.networks.arguments import extent, one_hot, role_of
 from wfa2formal.networks.layouts import Key, Order, Results, arranged, find_layout
 from wfa2formal.networks.signature import Signature
 from wfa2formal.networks.source import Source
@@ -90,7 +90,7 @@ def _extra(port: Any, inputs: np.ndarray, order: Order) -> np.ndarray:
             f"The ONNX model needs the input {port.name!r}. Export it with the sequence as its "
             "first input, and at most `lengths` and `mask` beside it."
         )
-    values = unpadded(role, *inputs.shape[:2])
+    values = extent(role, *inputs.shape[:2])
     return (values if role == "lengths" else arranged(values, order)).astype(
         _dtype(port), order="C"
     )

@@ -80,7 +80,8 @@ def _content(path: Path) -> Any:
             raise NetworkError(
                 f"{path} holds a whole pickled module or other objects, and loading those could "
                 "run any code. Where you trust the file, convert it: model = torch.load(path, "
-                "weights_only=False); torch.save(model.state_dict(), 'weights.pt')."
+                "weights_only=False); torch.save(model.state_dict(), 'weights.pt'). Of a "
+                "checkpoint dict, save the entry that holds the weights."
             ) from error
         raise NetworkError(
             f"{path} is damaged, or is neither a safetensors file nor a PyTorch state dict. "
