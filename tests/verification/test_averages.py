@@ -128,3 +128,19 @@ def test_a_network_of_vectors_ranges_over_its_codebook():
     assert module(torch.tensor(vectors[None], dtype=torch.float32)).argmax() == 1
     share = module(torch.tensor(sample)).argmax(1).float().mean()
     assert seen.network.low < share < seen.network.high and results.calls > 0
+
+
+@pytest.mark.parametrize(
+    ("formula", "share", "read"),
+    [
+        ("finally odd", 1 / 2, 4),
+        ("finally odd given not finally (even and token(['b']))", 1, 4),
+        ("odd and finally odd", 1 / 4, 2 + 2 + 3 * 2),
+        ("finally always odd", 1 / 2, 2 + 4 + 3 * 4),
+    ],
+)
+def test_a_formula_about_the_last_step_reads_no_other_output(parity, formula, share, read):
+    query = f"q: probability({formula}) over any{{2}} 'b b b'".replace("'", '"')
+    [result] = verify(parity, networks.texts("ab", 20), query)
+    assert (result.evidence, result.network.estimate) == ("proved", share)
+    assert result.attempts[0].calls == 1 + read

@@ -173,7 +173,7 @@ def test_rounding_in_a_batch_never_decides(exhaustive):
 
 def test_a_million_inputs_are_run_with_shared_prefixes():
     network = networks.lock([0, 1, 2, 3, 4, 5], 10).network("0123456789", LABELS)
-    query = "q: probability(finally open) over any{6} > 1e-6"
+    query = "q: probability(eventually open) over any{6} > 1e-6"
     [result] = verify(network, [["0"]], query, automaton=blind(network))
     assert (result.verdict, result.evidence) == ("violated", "proved")
     assert (result.network.estimate, result.network.samples) == (1e-6, 10**6)

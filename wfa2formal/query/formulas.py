@@ -104,6 +104,15 @@ def is_condition(formula: Formula) -> bool:
     )
 
 
+def is_about_last_step(formula: Formula) -> bool:
+    """Whether the formula only combines parts of the form `finally CONDITION`."""
+    if not isinstance(formula, Apply):
+        return isinstance(formula, Constant)
+    if formula.operator == "finally":
+        return is_condition(formula.operands[0])
+    return formula.operator in CONNECTIVES and all(map(is_about_last_step, formula.operands))
+
+
 def _parts(formulas: Iterable[Formula], wanted: Callable[[Formula], bool]) -> Iterator[Formula]:
     for formula in formulas:
         if wanted(formula):

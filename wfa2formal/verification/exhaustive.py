@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from wfa2formal.query import Follower, Pattern, Query
+from wfa2formal.query import Follower, Pattern, Query, is_about_last_step
 from wfa2formal.verification.inputs import Choices
 from wfa2formal.verification.runs import Runs
 from wfa2formal.verification.subject import Subject
@@ -35,10 +35,12 @@ def fits(pattern: Pattern, most_inputs: int) -> bool:
 
 
 def run_all(subject: Subject, query: Query, pattern: Pattern, *, patience: int = 0) -> Census:
-    """Count the outcomes, depth first. With a witness in hand, stop after `patience` calls."""
+    """Count the outcomes, depth first. With a witness in hand, stop after `patience` steps."""
     _log.info("Running all %s inputs of %s", f"{pattern.count:,}", query.name)
     census, follower, choices = Census(), Follower(followed(query)), Choices(pattern)
-    completions, limit = np.array(pattern.completions), subject.network.calls + patience
+    completions = np.array(pattern.completions)
+    # Reading a black box costs a run of the whole prefix, so prefixes that say nothing are skipped.
+    ends_only = all(map(is_about_last_step, follower.formulas))
 
     def visit(runs: Runs, places: np.ndarray) -> Iterator[tuple[Runs, np.ndarray]]:
         """Count the inputs that are decided here, and give the runs one token further."""
@@ -53,13 +55,15 @@ def run_all(subject: Subject, query: Query, pattern: Pattern, *, patience: int =
         going = np.flatnonzero(~settled)
         for rows, tokens in choices.batches(places[going], subject.rows):
             parents = going[rows]
-            longer = runs.extended(subject, follower, parents, tokens)
-            yield longer, choices.after(places[parents], tokens)
+            after = choices.after(places[parents], tokens)
+            read = pattern.accepting[after] if ends_only else None
+            yield runs.extended(subject, follower, parents, tokens, wanted=read), after
 
     stack = [visit(Runs.start(subject), np.zeros(1, np.int64))]
-    while stack and (census.witness is None or subject.network.calls < limit):
+    while stack and (census.witness is None or patience > 0):
         if batch := next(stack[-1], None):
             stack.append(visit(*batch))
+            patience -= len(batch[1])
         else:
             stack.pop()
         if subject.out_of_time:

@@ -55,17 +55,25 @@ class Runs:
         tokens: np.ndarray,
         *,
         settle_ties: bool = True,
+        wanted: np.ndarray | None = None,
     ) -> Runs:
         """The runs at `parents`, each after one more token.
 
         Steps near a tie are run again by plain calls while there is time, so a caller that relies
-        on that must look at the clock afterwards.
+        on that must look at the clock afterwards. The network is read only at the steps that are
+        `wanted`, by default all. The others get the outputs of the step before.
         """
         trail = self.trail.extended(parents, tokens)
         states = subject.network.advance(self.states[parents], tokens)
-        scores, top = outputs = subject.network.read(states)
+        if wanted is None:
+            scores, top = outputs = subject.network.read(states)
+        else:
+            scores, top = outputs = Outputs(*(part[parents] for part in self.outputs))
+            if wanted.any():
+                scores[wanted], top[wanted] = subject.network.read(states[wanted])
         if settle_ties:
-            unsure = np.flatnonzero(subject.near_tie(follower.formulas, outputs))
+            near = subject.near_tie(follower.formulas, outputs)
+            unsure = np.flatnonzero(near if wanted is None else near & wanted)
             for row, text in zip(unsure, trail.inputs(unsure), strict=True):
                 if subject.out_of_time:
                     break
