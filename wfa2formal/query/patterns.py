@@ -1,4 +1,4 @@
-"""A set of inputs as a deterministic automaton: counting, listing, drawing and matching them."""
+"""A set of inputs as a deterministic automaton: counting, drawing and matching them."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from graphlib import CycleError, TopologicalSorter
 import numpy as np
 
 from wfa2formal.query.formulas import TokenSet
-from wfa2formal.sequences import Sequences, ranges
+from wfa2formal.sequences import Sequences
 
 NOWHERE = -1
 
@@ -93,21 +93,6 @@ class Pattern:
             states[: len(tokens)] = table[states[: len(tokens)], self.group[tokens]]
         return np.append(self.accepting, False)[states[np.argsort(order)]]
 
-    def inputs(self) -> Sequences:
-        """Every input of a finite set, shortest first. Look at `count` before asking."""
-        if self.count is None:
-            raise ValueError("An infinite set of inputs cannot be listed.")
-        members, starts = self._members
-        states, prefixes, found = np.zeros(1, np.int64), np.zeros((1, 0), np.int32), []
-        while len(states):
-            found.append(Sequences.from_matrix(prefixes[self.accepting[states]]))
-            parents, groups = np.nonzero(self.successor[states] != NOWHERE)
-            sizes = self.group_sizes[groups]
-            states = np.repeat(self.successor[states[parents], groups], sizes)
-            tokens = members[ranges(starts[groups], sizes)]
-            prefixes = np.column_stack([prefixes[np.repeat(parents, sizes)], tokens])
-        return Sequences.chain(*found)
-
     def draw(self, count: int, rng: np.random.Generator) -> Sequences:
         """Independent inputs from a finite set that is not empty, each equally likely."""
         if not self.count:
@@ -125,22 +110,6 @@ class Pattern:
             owners.append(drawing)
             tokens.append(members[starts[groups] + rng.integers(self.group_sizes[groups])])
         return gathered(owners, tokens, count)
-
-    def of_length(self, length: int) -> Pattern:
-        """The inputs with exactly that many tokens: a finite part of any set."""
-        alive = [self.accepting]  # by the number of tokens to go
-        for _ in range(length):
-            alive.append(np.append(alive[-1], False)[self.successor].any(axis=1))
-        layer, blocks, numbered = np.zeros(1, np.int64), [], 1
-        for wanted in reversed(alive[:-1]):
-            targets = self.successor[layer]
-            kept = np.append(wanted, False)[targets]
-            layer = np.unique(targets[kept])
-            blocks.append(np.where(kept, numbered + np.searchsorted(layer, targets), NOWHERE))
-            numbered += len(layer)
-        blocks.append(np.full((len(layer), len(self.group_sizes)), NOWHERE))
-        accepting = (np.arange(numbered) >= numbered - len(layer)) & alive[-1][0]
-        return Pattern(self.group, np.vstack(blocks), accepting, self.token_sets)
 
     @cached_property
     def _members(self) -> tuple[np.ndarray, np.ndarray]:
