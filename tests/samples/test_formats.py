@@ -161,6 +161,11 @@ def test_a_sentence_about_text_is_no_header(tmp_path):
     assert list(read_sequences(tmp_path / "s.txt"))[1] == ["thank", "you"]
 
 
+def test_a_table_under_a_title_is_known_without_its_ending(tmp_path):
+    (tmp_path / "export").write_text("Monthly report\n\nid;Text\n1;a b\n2;b\n")
+    assert list(read_sequences(tmp_path / "export")) == [["a", "b"], ["b"]]
+
+
 def test_the_head_of_a_spice_file_is_not_read_as_text(tmp_path):
     (tmp_path / "s.txt").write_text("20000 4\n2 0 1\n1 3\n")
     with pytest.raises(SampleError, match="announces 20000"):

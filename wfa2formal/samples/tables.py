@@ -23,15 +23,19 @@ class _Header:
 
 
 def recognised(head: list[Line]) -> bool:
-    """Whether lines without a telling file name are a table with a `text` column.
+    """Whether lines without a telling file name are a table with a `text` column."""
+    named = [(number, line) for number, line in head if "text" in line.casefold()]
+    return any(len(it.cells) > 1 and _has_rows(it, head) for it in _headers(named, "text"))
 
-    The second line must agree, since "call, text, or write" is a sentence.
-    """
-    return any(
-        len(header.cells) > 1 and (header.separator in line or line.startswith('"'))
-        for header in _headers(head[:1], "text")
-        for _, line in head[1:2]
-    )
+
+def _has_rows(header: _Header, head: list[Line]) -> bool:
+    """The next lines must look like rows, since "call, text, or write" is a sentence."""
+    below = [line for number, line in head if number > header.line][:3]
+    if not below:
+        return False
+    if header.line == head[0][0]:
+        return header.separator in below[0] or below[0].startswith('"')
+    return all(len(_cells(line, header.separator)) == len(header.cells) for line in below)
 
 
 def rows(lines: Callable[[], Iterator[Line]], column: str | None) -> Iterator[Row]:
