@@ -1,15 +1,18 @@
-"""AALpy's Kearns-Vazirani learner on a network, with the sample as its equivalence oracle."""
+"""AALpy's Kearns-Vazirani learner on a network, tested on the sample and on random words."""
 
 from collections.abc import Iterator
 from functools import cache
 from itertools import cycle, islice
 from typing import Any
 
+import numpy as np
 from aalpy.base import SUL, Oracle
 from aalpy.learning_algs import run_KV
 
 import wfa2formal as w2f
 from wfa2formal.sequences import Sequences
+
+RANDOM_WORDS = 5000
 
 Word = tuple[str, ...]
 
@@ -67,11 +70,13 @@ class SampleOracle(Oracle):
 
 def learn(network: w2f.Network, sample: Sequences, states: int) -> w2f.Automaton:
     """A Moore machine of about that many states: each round adds one."""
-    sul = NetworkUnderLearning(network)
+    sul, rng = NetworkUnderLearning(network), np.random.default_rng(0)
+    lengths = 1 + rng.integers(sample.lengths.mean(), size=RANDOM_WORDS)
+    words = Sequences.from_lengths(rng.integers(len(network.alphabet), size=lengths.sum()), lengths)
     machine = run_KV(
         list(network.alphabet.tokens),
         sul,
-        SampleOracle(sul, network, sample),
+        SampleOracle(sul, network, Sequences.chain(sample, words)),
         "moore",
         max_learning_rounds=states - 1,
         cache_and_non_det_check=False,

@@ -1,5 +1,7 @@
 """The `wfa2formal` command."""
 
+import atexit
+import gc
 import io
 import logging
 import pkgutil
@@ -120,4 +122,5 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     finally:
         log.removeHandler(handler)
     _discard_unwritten_output()
+    atexit.register(gc.freeze)  # collecting every library's objects would only delay the exit
     sys.exit(status)

@@ -20,9 +20,10 @@ from wfa2formal.sequences import Sequences, ranges
 
 log = logging.getLogger(__name__)
 
-LEAST_UPDATES, MOST_UPDATES = 15, 100
+LEAST_UPDATES, MOST_UPDATES = 30, 100
 WEIGHTS_PER_UPDATE = 200  # more weights need more inputs
 PREFIXES_PER_UPDATE = 4000
+MOST_SCORES = 200_000_000  # read in all; this limits models with thousands of labels
 LONGEST_LESSON = 150
 LEARNING_RATE = 0.6
 DAMPING = 5e-5  # keeps the rows that few inputs take from moving as far as the busy ones
@@ -37,7 +38,9 @@ def tune(job: Job, automaton: Automaton, supply: Supply, rng: np.random.Generato
     log.info("Tuning the weights of %d states", automaton.states)
     tuner = _Tuner(automaton, rng)
     batches: list[Lesson] = []
-    updates = min(max(automaton.transitions // WEIGHTS_PER_UPDATE, LEAST_UPDATES), MOST_UPDATES)
+    updates = max(automaton.transitions // WEIGHTS_PER_UPDATE, LEAST_UPDATES)
+    affordable = MOST_SCORES // (PREFIXES_PER_UPDATE * len(automaton.labels))
+    updates = min(updates, MOST_UPDATES, max(affordable, 10))
     for update in range(updates):
         if job.out_of_time:
             break
