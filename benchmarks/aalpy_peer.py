@@ -68,8 +68,8 @@ class SampleOracle(Oracle):
         return None
 
 
-def learn(network: w2f.Network, sample: Sequences, states: int) -> w2f.Automaton:
-    """A Moore machine of about that many states: each round adds one."""
+def learn(network: w2f.Network, sample: Sequences, rounds: int) -> w2f.Automaton:
+    """A Moore machine after that many rounds, each of which adds at least one state."""
     sul, rng = NetworkUnderLearning(network), np.random.default_rng(0)
     lengths = 1 + rng.integers(sample.lengths.mean(), size=RANDOM_WORDS)
     words = Sequences.from_lengths(rng.integers(len(network.alphabet), size=lengths.sum()), lengths)
@@ -78,7 +78,7 @@ def learn(network: w2f.Network, sample: Sequences, states: int) -> w2f.Automaton
         sul,
         SampleOracle(sul, network, Sequences.chain(sample, words)),
         "moore",
-        max_learning_rounds=states - 1,
+        max_learning_rounds=rounds - 1,
         cache_and_non_det_check=False,
         print_level=0,
     )

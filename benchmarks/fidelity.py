@@ -66,10 +66,10 @@ def run(folder: Path, case: Case, seeds: int, with_peer: bool) -> bool:
     cells = [folder.name, case["kind"], automata[0].states, f"{rates[0]:.4f}{spread}"]
     cells += case.get("must", ""), case.get("aim", "")
     cells += f"{median(times):.2f}", f"{median(times) / floor:.0f}x"
-    if with_peer and "aalpy_states" in case:
+    if with_peer and "aalpy_rounds" in case:
         from aalpy_peer import learn
 
-        machine, seconds = timed(partial(learn, network, sample, case["aalpy_states"]))
+        machine, seconds = timed(partial(learn, network, sample, case["aalpy_rounds"]))
         rate = agreement(machine, network, network.alphabet.encode(test))
         cells.append(f"{rate:.4f} at {machine.states} in {seconds:.1f} s ({seconds / floor:.0f}x)")
     print_row(*cells)

@@ -14,13 +14,14 @@ MOST_NUMBERS = 1 << 26  # in all nodes' states and scores
 MOST_BLACK_BOX_TOKENS = 2_500_000  # a black box rereads a node's whole prefix on every call
 VARIANT_WEIGHT, ASKED_WEIGHT = 0.3, 0.1
 COUNTEREXAMPLE_SHARE = 0.2
+END_DECAY = 0.8
 LEAST_NOVELTY = 0.05
 
 
 class Pool:
     """Node 0 is the empty prefix; any other is its parent and one token. Nodes are only added.
 
-    A node's weight is the number of inputs that passed through it.
+    A node's weight grows with the inputs that pass through it.
     """
 
     def __init__(self, job: Job, supply: Supply) -> None:
@@ -99,7 +100,7 @@ class Pool:
                 added.append((parents, last, np.full(len(fresh), depth)))
         if added:
             self._register(*map(np.concatenate, zip(*added, strict=True)))
-        self.weight += weight * np.bincount(path, minlength=count)
+        self.weight += weight * np.bincount(path, self._importance(inputs), count)
         self.in_sample[path] |= in_sample
         return path
 
@@ -118,6 +119,13 @@ class Pool:
             result.tokens[starts + self.depth[nodes] - 1] = self.token[nodes]
             nodes = self.parent[nodes]
         return result
+
+    def _importance(self, inputs: Sequences) -> np.ndarray:
+        """A weight per prefix. A classifier is judged at the end, so its last steps get half."""
+        if self.network.task != "classifier":
+            return np.ones(inputs.prefix_count)
+        lengths = np.repeat(inputs.lengths, inputs.lengths + 1)
+        return 1 + lengths * (1 - END_DECAY) * END_DECAY ** (lengths - inputs.depths)
 
     def _register(self, parents: np.ndarray, tokens: np.ndarray, depths: np.ndarray) -> None:
         """Make nodes of the states that were stored last."""
