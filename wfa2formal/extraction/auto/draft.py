@@ -44,9 +44,9 @@ class Partition:
     weight: np.ndarray  # (states,)
 
     @classmethod
-    def of(cls, pool: Pool, state: np.ndarray) -> "Partition":
+    def of(cls, pool: Pool, state: np.ndarray, weights: np.ndarray) -> "Partition":
         count, nodes = int(state.max()) + 1, slice(len(state))
-        weights = pool.weight[nodes].copy()
+        weights = weights.copy()
         if not pool.network.answers_empty:
             weights[ROOT] = 1e-9
         colours = pool.colour[nodes]

@@ -30,7 +30,7 @@ class Futures:
         lengths = np.ceil(longest * np.linspace(0, 1, count) ** 1.5).astype(int)
         text = pool.supply.tails(lengths.sum(), 4).tokens[: lengths.sum()]
         self._suffixes = np.split(text, np.cumsum(lengths)[:-1])
-        self._labels = np.argsort(-(pool.weight @ pool.scores), kind="stable")[:MOST_LABELS]
+        self._labels = np.argsort(-(pool.visits @ pool.scores), kind="stable")[:MOST_LABELS]
         probes = pool.states[1 + rng.permutation(len(pool) - 1)[:PROBES]]
         answers = _centred(self._answers(probes))
         if network.black_box:

@@ -39,9 +39,10 @@ class Interpolation:
         pool, known = self._pool, len(self._points)
         if (nodes := min(pool.fill(NODES_PER_STATE * states), len(pool))) > known:
             self._points = np.concatenate([self._points, self._futures(pool.states[known:nodes])])
-        points, weights = self._points, pool.weight[: len(self._points)]
+        points, weights = self._points, pool.visits[: len(self._points)]
         groups, own_start = self._groups(states)
-        partition = Partition.of(pool, cluster(points, weights, groups, states, K_MEANS_STEPS))
+        member = cluster(points, weights, groups, states, K_MEANS_STEPS)
+        partition = Partition.of(pool, member, weights)
         anchors = central_members(points, weights, partition.state)
         # No step returns to a start state of its own.
         entered = np.flatnonzero((anchors != ROOT) | (not own_start))
@@ -51,7 +52,7 @@ class Interpolation:
     def _groups(self, states: int) -> tuple[np.ndarray, bool]:
         """Groups of nodes that must not share a state, and whether the start is a group alone."""
         pool, count = self._pool, len(self._points)
-        by_colour = pool.colouring.groups(pool.colour[1:count], pool.weight[1:count], states)
+        by_colour = pool.colouring.groups(pool.colour[1:count], pool.visits[1:count], states)
         groups = look_up(by_colour, pool.colour[:count], 0)
         if own_start := max(by_colour.values()) + 1 < states:
             groups[ROOT] = groups.max() + 1
@@ -94,12 +95,12 @@ class Interpolation:
         targets, wanted = map(np.concatenate, zip(*asked, strict=True))
         taken = partition.state[pool.parent[steps]] * len(self._representatives)
         rows = np.append(np.arange(len(wanted)), taken + self._token_class[pool.token[steps]])
-        weights = np.append(np.ones(len(wanted)), pool.weight[steps])
+        weights = np.append(np.ones(len(wanted)), pool.visits[steps])
         colours = np.append(wanted, pool.colour[steps])
         closest = nearest_in_group(
             group_means(rows, np.concatenate([targets, points[steps]]), len(wanted), weights),
             heaviest(pair_counts(rows, colours, (len(wanted), colours.max() + 1), weights)),
-            group_means(partition.state, points, len(anchors), pool.weight[: len(points)])[entered],
+            group_means(partition.state, points, len(anchors), pool.visits[: len(points)])[entered],
             partition.colour[entered],
         )
         machine, colour = moore_machine(

@@ -5,7 +5,7 @@ import numpy as np
 from wfa2formal.extraction.auto.colours import Colouring
 from wfa2formal.extraction.auto.variants import Supply
 from wfa2formal.extraction.job import Job
-from wfa2formal.networks import Outputs, States
+from wfa2formal.networks import States
 from wfa2formal.sequences import Sequences
 
 ROOT = 0
@@ -21,7 +21,7 @@ LEAST_NOVELTY = 0.05
 class Pool:
     """Node 0 is the empty prefix; any other is its parent and one token. Nodes are only added.
 
-    A node's weight grows with the inputs that pass through it.
+    `visits` counts the inputs that pass through each node, those not from the sample for less.
     """
 
     def __init__(self, job: Job, supply: Supply) -> None:
@@ -36,7 +36,8 @@ class Pool:
         self._states, self._scores = start, outputs.scores
         self.colour = self.colouring(outputs)
         self.parent, self.token, self.depth = np.zeros((3, 1), np.int64)
-        self.weight, self.in_sample = np.zeros(1), np.ones(1, bool)
+        self.visits, self._endings = np.zeros((2, 1))
+        self.in_sample = np.ones(1, bool)
         self._novelty = 1.0  # the share of the latest inputs' prefixes that were new
         self._counterexample_nodes = self.add(job.focus.inputs, weight=0)
         self._reserved = len(self)
@@ -53,8 +54,9 @@ class Pool:
         return self._scores[: len(self)]
 
     @property
-    def outputs(self) -> Outputs:
-        return Outputs(self.scores, self.colouring.label(self.colour))
+    def weight(self) -> np.ndarray:
+        """What an error at each node costs. A classifier is judged at the end of its input."""
+        return self.visits + self._endings
 
     def fill(self, nodes: int) -> int:
         """Take inputs until about that many nodes follow the counterexamples'; returns that total.
@@ -74,7 +76,7 @@ class Pool:
             # Counterexamples keep a fixed share of the weight, so that they win their rows.
             if len(stressed := self._counterexample_nodes):
                 share = COUNTEREXAMPLE_SHARE * inputs.prefix_count / len(stressed)
-                np.add.at(self.weight, stressed, share)
+                np.add.at(self.visits, stressed, share)
         return nodes + self._reserved
 
     def add(self, inputs: Sequences, *, weight: float = 1, in_sample: bool = False) -> np.ndarray:
@@ -100,7 +102,9 @@ class Pool:
                 added.append((parents, last, np.full(len(fresh), depth)))
         if added:
             self._register(*map(np.concatenate, zip(*added, strict=True)))
-        self.weight += weight * np.bincount(path, self._importance(inputs), count)
+        self.visits += weight * np.bincount(path, minlength=count)
+        if network.task == "classifier":
+            self._endings += weight * np.bincount(path, self._end_emphasis(inputs), count)
         self.in_sample[path] |= in_sample
         return path
 
@@ -109,7 +113,7 @@ class Pool:
         states = self.network.advance(self.states[parents], tokens)
         self._states = _stored(self._states, len(self), states)
         self._register(parents, tokens, self.depth[parents] + 1)
-        self.weight[-len(parents) :] = ASKED_WEIGHT
+        self.visits[-len(parents) :] = ASKED_WEIGHT
 
     def prefixes(self, nodes: np.ndarray) -> Sequences:
         result = Sequences.from_lengths(np.zeros(self.depth[nodes].sum()), self.depth[nodes])
@@ -120,12 +124,10 @@ class Pool:
             nodes = self.parent[nodes]
         return result
 
-    def _importance(self, inputs: Sequences) -> np.ndarray:
-        """A weight per prefix. A classifier is judged at the end, so its last steps get half."""
-        if self.network.task != "classifier":
-            return np.ones(inputs.prefix_count)
+    def _end_emphasis(self, inputs: Sequences) -> np.ndarray:
+        """Per prefix: as much weight again as the input has, spread over its last steps."""
         lengths = np.repeat(inputs.lengths, inputs.lengths + 1)
-        return 1 + lengths * (1 - END_DECAY) * END_DECAY ** (lengths - inputs.depths)
+        return lengths * (1 - END_DECAY) * END_DECAY ** (lengths - inputs.depths)
 
     def _register(self, parents: np.ndarray, tokens: np.ndarray, depths: np.ndarray) -> None:
         """Make nodes of the states that were stored last."""
@@ -134,7 +136,8 @@ class Pool:
         self.colour = np.append(self.colour, self.colouring(outputs))
         self.parent, self.token = np.append(self.parent, parents), np.append(self.token, tokens)
         self.depth = np.append(self.depth, depths)
-        self.weight = np.append(self.weight, np.zeros(len(parents)))
+        self.visits = np.append(self.visits, np.zeros(len(parents)))
+        self._endings = np.append(self._endings, np.zeros(len(parents)))
         self.in_sample = np.append(self.in_sample, np.zeros(len(parents), bool))
 
 

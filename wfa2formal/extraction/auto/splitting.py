@@ -96,7 +96,7 @@ class Splitting:
             unseen = np.flatnonzero(np.bincount(rows, minlength=size * tokens) == 0)
             if not len(unseen):
                 counts = pair_counts(rows, state[1:], (size * tokens, size), pool.weight[1:])
-                return Partition.of(pool, state), counts
+                return Partition.of(pool, state, pool.weight), counts
             pool.ask(first_in_groups(state, -pool.weight)[unseen // tokens], unseen % tokens)
 
     def _best_tests(self, partition: Partition, counts: csr_array, most: int) -> dict[int, Test]:

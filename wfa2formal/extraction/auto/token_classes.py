@@ -40,7 +40,7 @@ def _signatures(pool: Pool, futures: Futures, points: np.ndarray) -> np.ndarray:
     if network.black_box:
         nodes = nodes[pool.depth[nodes] <= PROBE_DEPTH]
     count = BLACK_BOX_PROBES if network.black_box else STEPPED_PROBES
-    weights = pool.weight[nodes]
+    weights = pool.visits[nodes]
     member = cluster(points[nodes], weights, np.zeros(len(nodes), np.int64), count, polish=0)
     probes = pool.states[nodes[central_members(points[nodes], weights, member)]]
     tokens = np.arange(len(network.alphabet))
