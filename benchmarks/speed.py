@@ -2,8 +2,8 @@
 
     python benchmarks/speed.py [FOLDER ...] [--scaling] [--only TEXT]
 
-A small and a large network are trained afresh; each FOLDER adds one of yours, with network.toml,
-train.txt and test.txt. `--scaling` instead times extraction as one dimension grows.
+A small and a large network are trained afresh, unless you name folders with network.toml,
+labels.txt, train.txt and test.txt. `--scaling` instead times extraction as one dimension grows.
 
 Each measurement is a process of its own. The Python time is the call alone, after imports and
 loading; the command's time is the whole process. Both are wall-clock seconds on all cores.
@@ -218,7 +218,7 @@ def time_scaling(scratch: Path, only: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Time and peak memory of every feature.")
-    parser.add_argument("folders", nargs="*", type=Path, help="further networks")
+    parser.add_argument("folders", nargs="*", type=Path, help="networks of your own")
     parser.add_argument("--scaling", action="store_true", help="grow one dimension at a time")
     parser.add_argument("--only", default="", help="only the rows whose title holds this text")
     arguments = parser.parse_args()
@@ -227,9 +227,11 @@ def main() -> None:
         if arguments.scaling:
             time_scaling(scratch, arguments.only)
             return
-        small = made(scratch / "small", vocabulary=12, hidden=8, length=10, sample=10_000)
-        large = made(scratch / "large", vocabulary=30_000, hidden=64, length=40, sample=1_000_000)
-        for number, network in enumerate([small, large, *arguments.folders]):
+        networks = arguments.folders or [
+            made(scratch / "small", vocabulary=12, hidden=8, length=10, sample=10_000),
+            made(scratch / "large", vocabulary=30_000, hidden=64, length=40, sample=1_000_000),
+        ]
+        for number, network in enumerate(networks):
             time_features(network, scratch / str(number), arguments.only)
 
 

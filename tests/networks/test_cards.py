@@ -284,3 +284,16 @@ def test_the_zoo_is_stepped_unless_bidirectional(zoo):
         network, _ = Network.from_card(card).bind(read_sequences(card.parent / "test.txt"))
         arguments = tomllib.loads(card.read_text())["arguments"]
         assert network.black_box == arguments.get("bidirectional", False), card
+
+
+def test_a_card_in_a_linked_folder_finds_the_files_beside_the_real_one(tmp_path):
+    real = tmp_path / "models" / "one"
+    real.mkdir(parents=True)
+    (real.parent / "rule.py").write_text("def rule():\n    return lambda tokens: [0.2, 0.8]\n")
+    (real / "names.txt").write_text("a\nb\n")
+    (real / "card.toml").write_text(
+        'task = "classifier"\nmodule = "../rule.py:rule"\n'
+        'vocabulary = "names.txt"\nlabels = "names.txt"\n'
+    )
+    (tmp_path / "link").symlink_to(real)
+    assert Network.from_card(tmp_path / "link" / "card.toml").replay([0]).top[-1] == 1

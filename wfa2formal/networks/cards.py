@@ -67,7 +67,7 @@ def naming(path: FilePath) -> Iterator[None]:
 
 def open_card(path: FilePath) -> tuple[Any, dict[str, Any]]:
     """The network that a card names (for ONNX, its path) and the options that go with it."""
-    card, folder = read_card(path), Path(path).parent
+    card, folder = read_card(path), Path(path).parent.resolve()  # ".." must follow links
     for key in ("vocabulary", "labels"):
         if isinstance(card.get(key), str):
             card[key] = read_names(folder / card[key], key)
