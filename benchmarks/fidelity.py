@@ -4,7 +4,8 @@
 
 Each NETWORKS/NAME holds network.toml, train.txt to extract from and test.txt to score on. Without
 names, every folder runs: with its rows of targets.toml, or else with the defaults. Times are
-one-thread CPU seconds, and multiples of one batched forward pass over train.txt in the same run.
+one-thread CPU seconds, and multiples of one batched forward pass over train.txt in the same run;
+for `predict`, of one over test.txt.
 The exit status is 1 if the first seed misses a row's `must`.
 """
 
@@ -66,6 +67,8 @@ def run(folder: Path, case: Case, seeds: int, with_peer: bool) -> bool:
     cells = [folder.name, case["kind"], automata[0].states, f"{rates[0]:.4f}{spread}"]
     cells += case.get("must", ""), case.get("aim", "")
     cells += f"{median(times):.2f}", f"{median(times) / floor:.0f}x"
+    predicting = min(timed(partial(automata[0].predict, test))[1] for _ in range(3))
+    cells.append(f"{predicting / forward_seconds(network, network.alphabet.encode(test)):.1f}x")
     if with_peer and "aalpy_rounds" in case:
         from aalpy_peer import learn
 
@@ -84,7 +87,7 @@ def main() -> None:
     parser.add_argument("--aalpy", action="store_true", help="run AALpy's KV side by side")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
-    titles = "network", "kind", "states", "CR", "must", "aim", "seconds", "passes"
+    titles = "network", "kind", "states", "CR", "must", "aim", "seconds", "passes", "predict"
     print_header(*titles, *["AALpy"] * arguments.aalpy)
     with threadpool_limits(1):
         met = [
