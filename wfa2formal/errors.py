@@ -42,6 +42,11 @@ def require_whole(name: str, value: object, *, least: int) -> None:
         raise UsageError(f"`{name}` must be a whole number of at least {least}, not {value!r}.")
 
 
+def require_time_budget(time_budget: float | None) -> None:
+    if time_budget is not None and not time_budget > 0:
+        raise UsageError(f"The time budget must be above 0 seconds, not {time_budget}.")
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence, with a leading space, that offers the closest known name; or nothing."""
     matches = get_close_matches(name, list(known), n=1)

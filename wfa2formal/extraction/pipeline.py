@@ -11,7 +11,13 @@ import numpy as np
 
 from wfa2formal.alphabet import Sample
 from wfa2formal.automata import COVERING, HELD_OUT, LONGER, Automaton, Kind
-from wfa2formal.errors import LimitError, SampleError, UsageError, require_whole
+from wfa2formal.errors import (
+    LimitError,
+    SampleError,
+    UsageError,
+    require_time_budget,
+    require_whole,
+)
 from wfa2formal.extraction.clock import MAX_CLOCK, length_notes
 from wfa2formal.extraction.fidelity import judged_prefixes, measure
 from wfa2formal.extraction.holdout import LEAST_TO_DIVIDE, hold_out
@@ -59,8 +65,7 @@ def extract(
     >>> extract(network, read_sequences("train.txt"), states=128)  # doctest: +SKIP
     <Automaton: wfa, 128 states, 24083 tokens, 7 labels>
     """
-    if time_budget is not None and not time_budget > 0:
-        raise UsageError(f"The time budget must be above 0 seconds, not {time_budget}.")
+    require_time_budget(time_budget)
     deadline = time.monotonic() + (time_budget or math.inf)
     options: dict[str, dict[str, Any]] = {
         "auto": {"clock": clock},

@@ -13,7 +13,14 @@ import numpy as np
 from wfa2formal.alphabet import Sample
 from wfa2formal.automata import Automaton
 from wfa2formal.checking import Result, answer
-from wfa2formal.errors import AutomatonError, LimitError, UsageError, require_whole, suggestion
+from wfa2formal.errors import (
+    AutomatonError,
+    LimitError,
+    UsageError,
+    require_time_budget,
+    require_whole,
+    suggestion,
+)
 from wfa2formal.extraction import extract
 from wfa2formal.files import FilePath
 from wfa2formal.markov.compiling import naming
@@ -84,20 +91,21 @@ def verify(
         refinements = session.refine(extractor, rounds)
         results = session.conclude()
     settings = counts | {"calls": calls, "time_budget": time_budget} | extraction
+    sample_digest = sequences.digest()
     return VerifiedResults(
         results=results,
         automaton=session.automaton,
         text=parsed.text,
         network_digest=network.digest,
         network_description=network.description,
-        sample_digest=sequences.digest(),
+        sample_digest=sample_digest,
         seed=seed,
         settings={name: value for name, value in settings.items() if value is not None},
         automaton_given=automaton is not None,
         calls=network.calls - calls_before,
         refinements=refinements,
         require_proved=require == "proved",
-        notes=_notes(session.automaton, automaton, sequences, reserved),
+        notes=_notes(session.automaton, automaton, sample_digest, len(sequences), len(reserved)),
     )
 
 
@@ -199,17 +207,17 @@ def _divide(sequences: Sequences, seed: int) -> tuple[Sequences, Sequences]:
 
 
 def _notes(
-    final: Automaton, given: Automaton | None, sequences: Sequences, reserved: Sequences
+    final: Automaton, given: Automaton | None, sample_digest: str, total: int, reserved: int
 ) -> tuple[str, ...]:
-    if not len(reserved):
+    if not reserved:
         return ()
     note = (
-        f"{len(reserved):,} of the {len(sequences):,} sequences were held out for the intervals, "
+        f"{reserved:,} of the {total:,} sequences were held out for the intervals, "
         "and built nothing in this run."
     )
     if final is not given:
         return (note,)
-    seen = "saw" if final.provenance.sample_digest == sequences.digest() else "may have seen"
+    seen = "saw" if final.provenance.sample_digest == sample_digest else "may have seen"
     return note, (
         f"The given automaton {seen} them, so its agreement with the intervals flatters it. The "
         "intervals come from the network alone, and keep their confidence."
@@ -227,8 +235,7 @@ def _require_usable(
     require_network(network)
     if require not in (None, "proved"):
         raise UsageError(f"`require` is 'proved' or None, not {require!r}.")
-    if time_budget is not None and not time_budget > 0:
-        raise UsageError(f"The time budget must be above 0 seconds, not {time_budget}.")
+    require_time_budget(time_budget)
     for name, value in counts.items():
         if name != "calls" or value is not None:
             require_whole(name, value, least=int(name in ("calls", "samples")))
