@@ -42,6 +42,13 @@ class Sequences:
         return cls.from_lengths(np.concatenate(arrays) if arrays else [], list(map(len, arrays)))
 
     @classmethod
+    def single(cls, steps: np.ndarray) -> Sequences:
+        """One sequence of ids or, with two axes, of vectors whose ids are yet to be assigned."""
+        if steps.ndim == 1:
+            return cls.of([steps])
+        return cls.from_lengths(np.zeros(len(steps)), [len(steps)], steps)
+
+    @classmethod
     def from_matrix(cls, matrix: np.ndarray) -> Sequences:
         """A sequence for each row."""
         return cls.from_lengths(matrix.ravel(), np.full(len(matrix), matrix.shape[1]))

@@ -38,6 +38,8 @@ class Alphabet:
     tokenizer: Tokenizer = field(default_factory=Tokenizer)
     codebook: np.ndarray | None = None  # (tokens, width), where the network reads vectors
     marker_ids: tuple[int, ...] | None = None  # where the network's vocabulary holds markers
+    scale: np.ndarray | None = None  # (width,) each feature's unit, for distances to the codebook
+    normalise: bool | None = None  # the card's key of that name
 
     def __len__(self) -> int:
         return len(self.tokens)

@@ -3,6 +3,6 @@
 from wfa2formal.networks.cards import card_files
 from wfa2formal.networks.network import Network, require_network
 from wfa2formal.networks.outputs import Outputs
-from wfa2formal.networks.source import States, Stepper
+from wfa2formal.networks.source import Capability, States, Stepper
 
-__all__ = ["Network", "Outputs", "States", "Stepper", "card_files", "require_network"]
+__all__ = ["Capability", "Network", "Outputs", "States", "Stepper", "card_files", "require_network"]

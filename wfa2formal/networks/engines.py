@@ -3,11 +3,13 @@
 Engines take alphabet ids, add the markers, cut work into batches and return raw outputs.
 """
 
+import time
 from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
 
+from wfa2formal.networks.cost import Meter
 from wfa2formal.networks.signature import Signature
 from wfa2formal.networks.source import Recurrence, Source, States
 from wfa2formal.sequences import Sequences
@@ -20,9 +22,14 @@ _LEAST_WIDTH = 128
 
 class Engine:
     def __init__(
-        self, source: Source, signature: Signature, table: np.ndarray, blank: np.ndarray
+        self,
+        source: Source,
+        signature: Signature,
+        table: np.ndarray,
+        blank: np.ndarray,
+        meter: Meter,
     ) -> None:
-        self._source, self._signature = source, signature
+        self._source, self._signature, self._meter = source, signature, meter
         self._table = table  # the network's input for each alphabet id
         self._blank = blank  # (values,) stands for the output that an empty input lacks
         self._width = max(_LEAST_WIDTH, len(blank), source.input_width)  # values for each token
@@ -31,7 +38,7 @@ class Engine:
         """Raw outputs from a plain call on whole inputs of one length."""
         inputs = self._signature.framed(inputs)
         if inputs.shape[1] or self._source.takes_empty:
-            return self._source.call(inputs)
+            return self._meter.call(self._source.call, inputs)
         return np.tile(self._blank, (len(inputs), 1))
 
     def _inputs(self, sequences: Sequences, positions: np.ndarray) -> np.ndarray:
@@ -47,9 +54,14 @@ class Stepped(Engine):
     """A state is a row of numbers, and each token is read once."""
 
     def __init__(
-        self, source: Source, signature: Signature, table: np.ndarray, blank: np.ndarray
+        self,
+        source: Source,
+        signature: Signature,
+        table: np.ndarray,
+        blank: np.ndarray,
+        meter: Meter,
     ) -> None:
-        super().__init__(source, signature, table, blank)
+        super().__init__(source, signature, table, blank, meter)
         assert source.recurrence is not None
         self._recurrence: Recurrence = source.recurrence
         self._origin = self._recurrence.initial(blank)
@@ -137,15 +149,22 @@ class Stepped(Engine):
 
     def _feed(self, states: States, inputs: np.ndarray, steps: np.ndarray | None = None) -> States:
         if 0 < len(states) <= self.batch_size and inputs.shape[1] == 1:
-            return self._recurrence.feed(states, inputs, steps)
+            return self._fed(states, inputs, steps)
         result = np.empty(states.shape, self._origin.dtype)
         for rows in _slices(len(states), self.batch_size):
             batch = states[rows]
             for span in _slices(inputs.shape[1], max(_CALL_VALUES // self._width // len(batch), 1)):
                 seen = None if steps is None else steps[rows, span]
-                batch = self._recurrence.feed(batch, inputs[rows, span], seen)
+                batch = self._fed(batch, inputs[rows, span], seen)
             result[rows] = batch
         return result
+
+    def _fed(self, states: States, inputs: np.ndarray, steps: np.ndarray | None) -> States:
+        self._meter.deadline.check()
+        started = time.monotonic()
+        states = self._recurrence.feed(states, inputs, steps)
+        self._meter.record(len(inputs), inputs.shape[1], time.monotonic() - started)
+        return states
 
 
 class BlackBox(Engine):

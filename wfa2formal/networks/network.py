@@ -6,7 +6,8 @@ import copy
 import hashlib
 import json
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
@@ -15,18 +16,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wfa2formal.alphabet import Alphabet, Sample, read_vectors
+from wfa2formal.deadline import Deadline
 from wfa2formal.errors import AutomatonError, NetworkError, SampleError, UsageError
 from wfa2formal.files import FilePath
 from wfa2formal.networks import selfcheck
 from wfa2formal.networks.callables import function_source, stepper_source
 from wfa2formal.networks.cards import naming, open_card
 from wfa2formal.networks.codebook import learn_codebook
+from wfa2formal.networks.cost import Cost, Meter
 from wfa2formal.networks.engines import BlackBox, Stepped
 from wfa2formal.networks.names import Names
 from wfa2formal.networks.onnx_models import onnx_source
 from wfa2formal.networks.outputs import Outputs, blank_output, convert, infer_kind, shown
 from wfa2formal.networks.signature import Options, Signature
-from wfa2formal.networks.source import Source, States, Stepper
+from wfa2formal.networks.source import Capability, Source, States, Stepper
 from wfa2formal.networks.trials import repeatable
 from wfa2formal.sequences import Sequences
 
@@ -62,6 +65,7 @@ class Network:
             None if source.embeddings is None else source.embeddings[signature.input_ids]
         )
         self.calls = 0  # inputs whose output was read
+        self.meter = Meter()
 
         raw = source.call(signature.framed(signature.probe(32, 8)))
         self._kind = infer_kind(raw, signature.outputs, source.activation)
@@ -78,13 +82,29 @@ class Network:
     def _connect(self, table: np.ndarray, obstacle: str) -> None:
         """Choose the engine. `table` holds the network's own input for each token."""
         self._table, self._obstacle = table, obstacle
-        parts = self._source, self._signature, table, self._blank
+        parts = self._source, self._signature, table, self._blank, self.meter
         self._plain = BlackBox(*parts)
         self._engine: Stepped | BlackBox = self._plain if obstacle else Stepped(*parts)
 
     @property
     def black_box(self) -> bool:
         return bool(self._obstacle)
+
+    def offers(self, capability: Capability) -> bool:
+        return capability is Capability.RESUME and not self._obstacle
+
+    @property
+    def cost(self) -> Cost:
+        return Cost(self.start().size + len(self.labels), rereads=bool(self._obstacle))
+
+    @contextmanager
+    def until(self, deadline: Deadline) -> Iterator[None]:
+        """In this block, a call after the deadline raises `OutOfTime`. The innermost one counts."""
+        earlier, self.meter.deadline = self.meter.deadline, deadline
+        try:
+            yield
+        finally:
+            self.meter.deadline = earlier
 
     @property
     def description(self) -> str:
@@ -252,9 +272,10 @@ class Network:
         rows = [self.plain_call(ids[:end]) for end in range(len(ids) + 1)]
         return Outputs(*map(np.concatenate, zip(*rows, strict=True)))
 
-    def plain_call(self, tokens: np.ndarray) -> Outputs:
-        """The output on one whole input, from a plain call with a batch of one."""
-        return self._outputs(self._plain.call(self._table[tokens[None]]), Sequences.of([tokens]))
+    def plain_call(self, steps: np.ndarray) -> Outputs:
+        """The output on one whole input, of ids or vectors, by a plain call with a batch of one."""
+        one = Sequences.single(steps)
+        return self._outputs(self._plain.answers(one, every_prefix=False), one)
 
     def _outputs(
         self, raw: np.ndarray, asked: Sequences | States, every_prefix: bool = False

@@ -6,11 +6,18 @@ Here *inputs* are the network's own: vocabulary ids (batch, steps), markers incl
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import Enum
 from typing import Protocol
 
 import numpy as np
 
 States = np.ndarray
+
+
+class Capability(Enum):
+    """What a network may offer beyond outputs on whole inputs."""
+
+    RESUME = "go on from a stored state, and show that state"
 
 
 class Stepper(Protocol):
