@@ -32,7 +32,7 @@ class Move:
 
 
 @dataclass(frozen=True)
-class Step:
+class ExplainedStep:
     """The automaton after one more token."""
 
     token: str  # as the automaton read it, so possibly the token for unknown words
@@ -45,11 +45,11 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Reading:
+class Explanation:
     """How an automaton reads one input."""
 
     start: str
-    steps: list[Step]
+    steps: list[ExplainedStep]
 
     @property
     def movers(self) -> list[int]:
@@ -107,15 +107,18 @@ class Influence:
 @overload
 def explain(automaton: Automaton, text: None = None) -> Influence: ...
 @overload
-def explain(automaton: Automaton, text: str | Sequence[str]) -> Reading: ...
-def explain(automaton: Automaton, text: str | Sequence[str] | None = None) -> Reading | Influence:
+def explain(automaton: Automaton, text: str | Sequence[str]) -> Explanation: ...
+def explain(
+    automaton: Automaton, text: str | Sequence[str] | None = None
+) -> Explanation | Influence:
     """How the automaton reads a text or a token list; without one, each label's strongest tokens.
 
-    >>> explain(automaton, "rangers win again").steps[-1].label  # doctest: +SKIP
-    'sport'
-    >>> print(explain(automaton))  # doctest: +SKIP
+    >>> from wfa2formal import from_arrays
+    >>> parity = from_arrays([[0, 1], [1, 0]], [0, 1], tokens="ab", labels=["even", "odd"])
+    >>> [step.label for step in explain(parity, "a b b").steps]
+    ['even', 'odd', 'even']
     """
-    return _influence(automaton) if text is None else _reading(automaton, text)
+    return _influence(automaton) if text is None else _explanation(automaton, text)
 
 
 def _probabilities(automaton: Automaton) -> np.ndarray:
@@ -123,7 +126,7 @@ def _probabilities(automaton: Automaton) -> np.ndarray:
     return automaton.scores if automaton.kind == "moore" else automaton.final
 
 
-def _reading(automaton: Automaton, text: str | Sequence[str]) -> Reading:
+def _explanation(automaton: Automaton, text: str | Sequence[str]) -> Explanation:
     sequence = automaton.alphabet.encode([text])
     if len(sequence.tokens) > MAX_TOKENS:
         raise LimitError(
@@ -137,7 +140,7 @@ def _reading(automaton: Automaton, text: str | Sequence[str]) -> Reading:
         token_class = automaton.token_class[token]
         label = (csr_array(after[None]) @ automaton.final).argmax()  # summed as `predict` sums
         steps.append(
-            Step(
+            ExplainedStep(
                 token=automaton.alphabet.tokens[token],
                 label=automaton.labels[label],
                 probability=float(after @ probabilities[:, label]),
@@ -148,7 +151,7 @@ def _reading(automaton: Automaton, text: str | Sequence[str]) -> Reading:
             )
         )
         before = after
-    return Reading(automaton.state_name(automaton.start), steps)
+    return Explanation(automaton.state_name(automaton.start), steps)
 
 
 def _moves(automaton: Automaton, weights: np.ndarray, token_class: int) -> list[Move]:

@@ -1,8 +1,8 @@
 """Weighted automata and Moore machines: their form, running them, and their file."""
 
-from wfa2formal.automata.automaton import KINDS, Automaton, Kind, Observed, RowSource
+from wfa2formal.automata.automaton import Automaton, load
+from wfa2formal.automata.data import KINDS, Kind, Observed, RowSource
 from wfa2formal.automata.provenance import COVERING, HELD_OUT, LONGER, Fidelity, Provenance
-from wfa2formal.automata.storage import load
 
 __all__ = [
     "COVERING",

@@ -30,8 +30,6 @@ def from_aalpy(machine: Any) -> Automaton:
     """A Moore machine from AALpy's `Dfa` or `MooreMachine`. Inputs and outputs become text.
 
     A DFA has the labels `reject` and `accept`, and rejects once a transition is missing.
-
-    >>> check(from_aalpy(learned), "possible(finally accept)")  # doctest: +SKIP
     """
     aalpy = _aalpy()
     if not isinstance(machine, aalpy.Dfa | aalpy.MooreMachine):
@@ -49,7 +47,9 @@ def from_aalpy(machine: Any) -> Automaton:
 def to_aalpy(automaton: Automaton) -> Any:
     """AALpy's `MooreMachine` or, for a weighted automaton, its `Mdp`. Outputs are top labels.
 
-    >>> to_aalpy(automaton).save("machine")  # doctest: +SKIP
+    >>> parity = from_arrays([[0, 1], [1, 0]], [0, 1], tokens="ab", labels=["even", "odd"])
+    >>> from_aalpy(to_aalpy(parity))
+    <Automaton: moore, 2 states, 2 tokens, 2 labels>
     """
     aalpy, moore = _aalpy(), automaton.kind == "moore"
     rows, tokens = automaton.rows, automaton.alphabet.tokens
@@ -71,11 +71,7 @@ def to_aalpy(automaton: Automaton) -> Any:
 
 
 def read_aalpy_dot(path: FilePath) -> Automaton:
-    """A DFA or Moore machine from a DOT file that AALpy saved. AALpy need not be installed.
-
-    >>> read_aalpy_dot("LearnedModel.dot")  # doctest: +SKIP
-    <Automaton: moore, 4 states, 2 tokens, 2 labels>
-    """
+    """A DFA or Moore machine from a DOT file that AALpy saved. AALpy need not be installed."""
     import pygraphviz
 
     with reading(path, "automaton"):

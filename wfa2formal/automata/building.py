@@ -11,7 +11,8 @@ from scipy.sparse import csr_array, eye_array
 
 from wfa2formal import __version__
 from wfa2formal.alphabet import Alphabet, Task
-from wfa2formal.automata.automaton import Automaton, RowSource
+from wfa2formal.automata.automaton import Automaton
+from wfa2formal.automata.data import RowSource
 from wfa2formal.automata.provenance import Provenance
 from wfa2formal.errors import AutomatonError, suggestion
 

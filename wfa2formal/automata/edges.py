@@ -57,10 +57,13 @@ def edges(machine: Automaton) -> Iterator[Edge]:
 def edge_listing(machine: Automaton, *, most: int = EDGES_SHOWN) -> str:
     """The start state, then a line for each of the first `most` edges.
 
-    >>> print(edge_listing(machine))  # doctest: +SKIP
-    start: centre
-    centre --determiner,pronoun:ng--> 100
-    100 --verb:vg--> 010
+    >>> from wfa2formal import from_arrays
+    >>> parity = from_arrays([[0, 1], [1, 0]], [0, 1], tokens="ab", labels=["even", "odd"])
+    >>> print(edge_listing(parity, most=2))
+    start: q0
+    q0 --a:even--> q0
+    q0 --b:odd--> q1
+    ... (the first 2 edges)
     """
     listed = list(islice(edges(machine), most + 1))
     lines = [f"start: {shown(machine.state_name(machine.start))}"]

@@ -44,6 +44,13 @@ def breadth_first(successor: np.ndarray, start: int) -> tuple[np.ndarray, np.nda
     return np.concatenate(levels), cell
 
 
+def reachable_part(successor: np.ndarray, start: int) -> tuple[np.ndarray, np.ndarray]:
+    """The reachable states, breadth first, and their table in that numbering."""
+    order, number = breadth_first(successor, start)[0], np.zeros(len(successor), np.int32)
+    number[order] = np.arange(len(order))
+    return order, number[successor[order]]
+
+
 def access_inputs(successor: np.ndarray, representatives: np.ndarray) -> Sequences:
     """A shortest input to each state from state 0, in the tokens that stand for the classes."""
     order, cell = breadth_first(successor, 0)

@@ -1,17 +1,12 @@
 """Running an automaton on many sequences at once."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from wfa2formal.automata.data import AutomatonData
 from wfa2formal.sequences import Sequences
-
-if TYPE_CHECKING:
-    from wfa2formal.automata.automaton import Automaton
 
 WEIGHTS_AT_ONCE = 1 << 21  # sequences times states
 
@@ -27,14 +22,14 @@ def walk(successor: np.ndarray, start: int, sequences: Sequences) -> np.ndarray:
     return path
 
 
-def single_path(automaton: Automaton, sequences: Sequences) -> np.ndarray:
+def single_path(automaton: AutomatonData, sequences: Sequences) -> np.ndarray:
     """The state of each prefix in a deterministic automaton."""
     classes = Sequences(automaton.token_class.astype(np.int32)[sequences.tokens], sequences.offsets)
     return walk(automaton.rows.indices[automaton.row_of], automaton.start, classes)
 
 
 def distributions(
-    automaton: Automaton, sequences: Sequences
+    automaton: AutomatonData, sequences: Sequences
 ) -> Iterator[tuple[np.ndarray, csr_array]]:
     """Batches of prefixes, as places in an array per prefix, and their states' weights.
 
@@ -67,7 +62,7 @@ def distributions(
             yield positions[: len(tokens)] + step, weights
 
 
-def predict_steps(automaton: Automaton, sequences: Sequences) -> np.ndarray:
+def predict_steps(automaton: AutomatonData, sequences: Sequences) -> np.ndarray:
     """The output on every prefix: (prefixes, labels)."""
     outputs = np.empty((sequences.prefix_count, len(automaton.labels)))
     for prefixes, weights in distributions(automaton, sequences):
@@ -75,7 +70,7 @@ def predict_steps(automaton: Automaton, sequences: Sequences) -> np.ndarray:
     return outputs
 
 
-def final_labels(automaton: Automaton, sequences: Sequences) -> np.ndarray:
+def final_labels(automaton: AutomatonData, sequences: Sequences) -> np.ndarray:
     """The top label of each whole sequence."""
     owner = np.full(sequences.prefix_count, -1, np.int32)
     owner[sequences.whole_prefixes] = np.arange(len(sequences))

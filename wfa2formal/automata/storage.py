@@ -8,14 +8,14 @@ import json
 import zlib
 from dataclasses import asdict, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import safetensors.numpy
 from scipy.sparse import csr_array
 
 from wfa2formal.alphabet import Alphabet, Tokenizer
-from wfa2formal.automata.automaton import Automaton, Observed
+from wfa2formal.automata.data import AutomatonData, Observed
 from wfa2formal.automata.provenance import Fidelity, Provenance
 from wfa2formal.automata.validation import validate_records
 from wfa2formal.errors import AutomatonError, FileError, LimitError
@@ -28,8 +28,10 @@ MAX_BYTES = 4 << 30  # on disk, and in memory once its numbers are widened
 _TABLES = ("token_class", "row_of", "row_source", "top", "scores", "final")
 _SCALARS = ("kind", "task", "stop_label", "answers_empty")
 
+Made = TypeVar("Made", bound=AutomatonData)
 
-def save(automaton: Automaton, path: FilePath) -> None:
+
+def save(automaton: AutomatonData, path: FilePath) -> None:
     description = json.dumps(_description(automaton), sort_keys=True).encode()
     arrays = {name: _narrowed(values) for name, values in _arrays(automaton).items()}
     arrays["description"] = np.frombuffer(description, np.uint8)
@@ -40,8 +42,7 @@ def save(automaton: Automaton, path: FilePath) -> None:
         stream.write(safetensors.numpy.save(arrays))
 
 
-def load(path: FilePath) -> Automaton:
-    """Open an automaton that `Automaton.save` or `wfa2formal extract` wrote."""
+def load(path: FilePath, make: type[Made]) -> Made:
     with reading(path, "automaton"):
         size = Path(path).stat().st_size
         _refuse_if_large(path, size)
@@ -59,7 +60,8 @@ def load(path: FilePath) -> Automaton:
             raise AutomatonError("Its checksum does not match.")
         _refuse_if_large(path, _size_in_memory(arrays))
         description = json.loads(arrays.pop("description").tobytes())
-        return _assemble(description, {name: _widened(array) for name, array in arrays.items()})
+        arrays = {name: _widened(array) for name, array in arrays.items()}
+        return _assemble(make, description, arrays)
     except (FileError, LimitError):
         raise
     # A stranger's file can be wrong in any way, and each way deserves this message.
@@ -103,7 +105,7 @@ def _widened(values: np.ndarray) -> np.ndarray:
     return values.astype(np.int64) if values.dtype.kind == "u" else values
 
 
-def _description(automaton: Automaton) -> dict[str, Any]:
+def _description(automaton: AutomatonData) -> dict[str, Any]:
     alphabet = automaton.alphabet
     return {name: getattr(automaton, name) for name in _SCALARS} | {
         "start": int(automaton.start),
@@ -118,7 +120,7 @@ def _description(automaton: Automaton) -> dict[str, Any]:
     }
 
 
-def _arrays(automaton: Automaton) -> dict[str, np.ndarray]:
+def _arrays(automaton: AutomatonData) -> dict[str, np.ndarray]:
     rows = automaton.rows
     arrays = {name: getattr(automaton, name) for name in _TABLES}
     arrays |= {"rows.weights": rows.data, "rows.targets": rows.indices, "rows.offsets": rows.indptr}
@@ -132,7 +134,7 @@ def _arrays(automaton: Automaton) -> dict[str, np.ndarray]:
     return arrays
 
 
-def _assemble(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> Automaton:
+def _assemble(make: type[Made], description: dict[str, Any], arrays: dict[str, np.ndarray]) -> Made:
     offsets = arrays["rows.offsets"]
     rows = csr_array(
         (arrays["rows.weights"], arrays["rows.targets"], offsets),
@@ -147,7 +149,7 @@ def _assemble(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> Aut
         examples = Sequences(arrays["examples.tokens"].astype(np.int32), arrays["examples.offsets"])
     plain = {name: description[name] for name in _SCALARS}
     plain.update({name: arrays[name] for name in _TABLES})
-    automaton = Automaton(
+    automaton = make(
         **plain,
         start=description["start"],
         labels=tuple(description["labels"]),

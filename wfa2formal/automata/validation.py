@@ -1,22 +1,18 @@
 """The invariants of an automaton. Storm checks none of them, so they are checked here."""
 
-from __future__ import annotations
-
 from dataclasses import fields
-from typing import TYPE_CHECKING, get_args
+from typing import get_args
 
 import numpy as np
 
 from wfa2formal.alphabet import Task
+from wfa2formal.automata.data import AutomatonData
 from wfa2formal.errors import AutomatonError
-
-if TYPE_CHECKING:
-    from wfa2formal.automata.automaton import Automaton
 
 ROW_TOLERANCE = 1e-9
 
 
-def validate(automaton: Automaton) -> None:
+def validate(automaton: AutomatonData) -> None:
     """Raise an `AutomatonError` that names the first flaw."""
     if automaton.kind not in ("wfa", "moore") or automaton.task not in get_args(Task):
         raise AutomatonError(f"Unknown kind {automaton.kind!r} or task {automaton.task!r}.")
@@ -28,7 +24,7 @@ def validate(automaton: Automaton) -> None:
     _validate_sample_records(automaton)
 
 
-def validate_records(automaton: Automaton) -> None:
+def validate_records(automaton: AutomatonData) -> None:
     """Check the parts that only a stranger's file could get wrong."""
     alphabet, record = automaton.alphabet, automaton.provenance
     texts = [
@@ -56,7 +52,7 @@ def validate_records(automaton: Automaton) -> None:
         raise AutomatonError("Its description holds a value of the wrong kind.")
 
 
-def _validate_arrays(automaton: Automaton) -> None:
+def _validate_arrays(automaton: AutomatonData) -> None:
     states, labels, rows = automaton.states, len(automaton.labels), automaton.rows
     if automaton.row_of.ndim != 2 or rows.shape[1] != states:
         raise AutomatonError(f"The transitions do not range over the {states} states.")
@@ -78,7 +74,7 @@ def _validate_arrays(automaton: Automaton) -> None:
         raise AutomatonError(f"The stop label {automaton.stop_label!r} is not a label.")
 
 
-def _validate_rows(automaton: Automaton) -> None:
+def _validate_rows(automaton: AutomatonData) -> None:
     rows = automaton.rows
     sizes = np.diff(rows.indptr)
     if rows.dtype != np.float64 or (sizes < 0).any():
@@ -101,7 +97,7 @@ def _validate_rows(automaton: Automaton) -> None:
         )
 
 
-def _validate_sample_records(automaton: Automaton) -> None:
+def _validate_sample_records(automaton: AutomatonData) -> None:
     states, tokens = automaton.states, len(automaton.alphabet)
     if (observed := automaton.observed) is not None:
         steps = (observed.count.size,)
@@ -127,7 +123,7 @@ def _indices(name: str, values: np.ndarray, shape: tuple[int, ...], bound: int) 
         raise AutomatonError(f"`{name}` has an entry outside 0 to {bound - 1}.")
 
 
-def _place(automaton: Automaton, row: int) -> str:
+def _place(automaton: AutomatonData, row: int) -> str:
     users = np.argwhere(automaton.row_of == row)
     if not len(users):
         return f"in the unused row {row}"

@@ -184,7 +184,11 @@ def learning_analysis(
 
     `checkpoints` may be a generator of (step, network), so that one is loaded at a time.
 
-    >>> learning_analysis({0: fresh, 500: trained}, ["DT NN"], ["NP NP"]).learned  # doctest: +SKIP
+    >>> def tagger(scores):
+    ...     keys = {"vocabulary": ["DT", "NN"], "labels": ["NP", "VP"], "task": "tagger"}
+    ...     return Network.from_function(lambda tokens: scores, **keys)
+    >>> checkpoints = {0: tagger([0.4, 0.6]), 500: tagger([0.9, 0.1])}
+    >>> learning_analysis(checkpoints, ["DT NN"], ["NP NP"]).learned
     {'NP': 500}
     """
     pairs = _pairs(checkpoints)

@@ -126,13 +126,13 @@ def _method(method: Method, options: dict[str, dict[str, Any]]) -> Callable[[Job
                 require_whole(name, value, least=1)
             given[name] = value
     if method == "paper":
-        from wfa2formal.extraction.paper import extract_paper
+        from wfa2formal.extraction.zhang import extract_zhang
 
-        return partial(extract_paper, **given)
+        return partial(extract_zhang, **given)
     if method == "corners":
-        from wfa2formal.extraction.corners import extract_corners
+        from wfa2formal.extraction.wermter import extract_wermter
 
-        return partial(extract_corners, **given)
+        return partial(extract_wermter, **given)
     from wfa2formal.extraction.auto import extract_auto
 
     return partial(extract_auto, **given)

@@ -7,8 +7,8 @@ import numpy as np
 from wfa2formal.automata import Automaton
 from wfa2formal.errors import UsageError
 from wfa2formal.extraction.auto.observing import sample_path
-from wfa2formal.extraction.auto.pool import Pool
-from wfa2formal.extraction.auto.sizing import Judge, choose, most_states
+from wfa2formal.extraction.auto.prefix_tree import PrefixTree
+from wfa2formal.extraction.auto.sizing import Validation, choose, most_states
 from wfa2formal.extraction.auto.tuning import tune
 from wfa2formal.extraction.auto.variants import Supply
 from wfa2formal.extraction.clock import with_clock
@@ -23,17 +23,17 @@ def extract_auto(job: Job, *, clock: int | None = None) -> Automaton:
     if not len(seen.tokens):
         seen = job.building
     learning = replace(job, building=seen, states=_states_to_learn(job, clock))
-    pool = Pool(job, Supply(seen, len(job.network.alphabet), rng))
-    draft, reason = choose(learning, pool, Judge(pool, unseen, rng), rng)
-    automaton = draft.automaton
-    if not (draft.closed or automaton.deterministic):
-        automaton = tune(job, automaton, pool.supply, rng)
+    trie = PrefixTree(job, Supply(seen, len(job.network.alphabet), rng))
+    hypothesis, reason = choose(learning, trie, Validation(trie, unseen, rng), rng)
+    automaton = hypothesis.automaton
+    if not (hypothesis.closed or automaton.deterministic):
+        automaton = tune(job, automaton, trie.supply, rng)
 
-    path = sample_path(job, pool, draft, rng)
-    settings: dict[str, str | int] = {"learner": draft.learner}
+    path = sample_path(job, trie, hypothesis, rng)
+    settings: dict[str, str | int] = {"learner": hypothesis.learner}
     if clock is not None:
         automaton, settings["clock"] = with_clock(automaton, job.sample, path, clock), clock
-    elif job.kind == "wfa" and automaton.states < most_states(job, pool) and _restarts(job, path):
+    elif job.kind == "wfa" and automaton.states < most_states(job, trie) and _restarts(job, path):
         # Inputs that end in the start state would make the empty input likely under `observed`.
         automaton = with_clock(automaton, job.sample, path, 1)
     else:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from wfa2formal.extraction.auto.pool import Pool
+from wfa2formal.extraction.auto.prefix_tree import PrefixTree
 from wfa2formal.networks import Network, States
 
 DIMENSIONS = 12
@@ -23,15 +23,15 @@ class Futures:
     state, fitted once, stands in for them.
     """
 
-    def __init__(self, pool: Pool, rng: np.random.Generator) -> None:
-        network = self._network = pool.network
+    def __init__(self, trie: PrefixTree, rng: np.random.Generator) -> None:
+        network = self._network = trie.network
         count = BLACK_BOX_SUFFIXES if network.black_box else STEPPED_SUFFIXES
-        longest = np.clip(0.8 * pool.supply.mean_prefixes, 4, LONGEST_SUFFIX)
+        longest = np.clip(0.8 * trie.supply.mean_prefixes, 4, LONGEST_SUFFIX)
         lengths = np.ceil(longest * np.linspace(0, 1, count) ** 1.5).astype(int)
-        text = pool.supply.tails(lengths.sum(), 4).tokens[: lengths.sum()]
+        text = trie.supply.tails(lengths.sum(), 4).tokens[: lengths.sum()]
         self._suffixes = np.split(text, np.cumsum(lengths)[:-1])
-        self._labels = np.argsort(-(pool.visits @ pool.scores), kind="stable")[:MOST_LABELS]
-        probes = pool.states[1 + rng.permutation(len(pool) - 1)[:PROBES]]
+        self._labels = np.argsort(-(trie.visits @ trie.scores), kind="stable")[:MOST_LABELS]
+        probes = trie.states[1 + rng.permutation(len(trie) - 1)[:PROBES]]
         answers = _centred(self._answers(probes))
         if network.black_box:
             self._map = principal_axes(answers, DIMENSIONS)

@@ -8,11 +8,16 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from wfa2formal.automata import RowSource
-from wfa2formal.extraction.auto.colours import look_up
-from wfa2formal.extraction.auto.draft import Draft, Partition, moore_machine, weighted_automaton
 from wfa2formal.extraction.auto.futures import Futures, successors
 from wfa2formal.extraction.auto.geometry import central_members, cluster, mixtures, nearest_in_group
-from wfa2formal.extraction.auto.pool import ROOT, Pool
+from wfa2formal.extraction.auto.hypothesis import (
+    Hypothesis,
+    Partition,
+    moore_machine,
+    weighted_automaton,
+)
+from wfa2formal.extraction.auto.outcomes import look_up
+from wfa2formal.extraction.auto.prefix_tree import ROOT, PrefixTree
 from wfa2formal.extraction.auto.token_classes import token_classes
 from wfa2formal.extraction.counting import group_means, heaviest, pair_counts
 from wfa2formal.extraction.job import Job
@@ -26,44 +31,44 @@ K_MEANS_STEPS = 4
 class Interpolation:
     name = "interpolation"
 
-    def __init__(self, job: Job, pool: Pool, rng: np.random.Generator) -> None:
-        self._job, self._pool = job, pool
-        nodes = pool.fill(BLACK_BOX_NODES if job.network.black_box else STEPPED_NODES)
-        self._futures = Futures(pool, rng)
-        self._points = self._futures(pool.states[:nodes])  # of the pool's first nodes
+    def __init__(self, job: Job, trie: PrefixTree, rng: np.random.Generator) -> None:
+        self._job, self._trie = job, trie
+        nodes = trie.fill(BLACK_BOX_NODES if job.network.black_box else STEPPED_NODES)
+        self._futures = Futures(trie, rng)
+        self._points = self._futures(trie.states[:nodes])  # of the prefix tree's first nodes
         self._token_class, self._representatives = token_classes(
-            job, pool, self._futures, self._points
+            job, trie, self._futures, self._points
         )
 
-    def grow(self, states: int) -> Draft:
-        pool, known = self._pool, len(self._points)
-        if (nodes := min(pool.fill(NODES_PER_STATE * states), len(pool))) > known:
-            self._points = np.concatenate([self._points, self._futures(pool.states[known:nodes])])
-        points, weights = self._points, pool.visits[: len(self._points)]
+    def grow(self, states: int) -> Hypothesis:
+        trie, known = self._trie, len(self._points)
+        if (nodes := min(trie.fill(NODES_PER_STATE * states), len(trie))) > known:
+            self._points = np.concatenate([self._points, self._futures(trie.states[known:nodes])])
+        points, weights = self._points, trie.visits[: len(self._points)]
         groups, own_start = self._groups(states)
         member = cluster(points, weights, groups, states, K_MEANS_STEPS)
-        partition = Partition.of(pool, member, weights)
+        partition = Partition.of(trie, member, weights)
         anchors = central_members(points, weights, partition.state)
         # No step returns to a start state of its own.
         entered = np.flatnonzero((anchors != ROOT) | (not own_start))
-        finish = self._moore_draft if self._job.kind == "moore" else self._weighted_draft
+        finish = self._moore_hypothesis if self._job.kind == "moore" else self._weighted_hypothesis
         return finish(partition, anchors, entered)
 
     def _groups(self, states: int) -> tuple[np.ndarray, bool]:
         """Groups of nodes that must not share a state, and whether the start is a group alone."""
-        pool, count = self._pool, len(self._points)
-        by_colour = pool.colouring.groups(pool.colour[1:count], pool.visits[1:count], states)
-        groups = look_up(by_colour, pool.colour[:count], 0)
-        if own_start := max(by_colour.values()) + 1 < states:
+        trie, count = self._trie, len(self._points)
+        by_outcome = trie.outcome_of.groups(trie.outcome[1:count], trie.visits[1:count], states)
+        groups = look_up(by_outcome, trie.outcome[:count], 0)
+        if own_start := max(by_outcome.values()) + 1 < states:
             groups[ROOT] = groups.max() + 1
         return groups, own_start
 
-    def _weighted_draft(
+    def _weighted_hypothesis(
         self, partition: Partition, anchors: np.ndarray, entered: np.ndarray
-    ) -> Draft:
-        pool, futures = self._pool, self._futures
-        centres, colours = self._points[anchors[entered]], partition.colour[entered]
-        targets = futures.after(pool.states[anchors], self._representatives)
+    ) -> Hypothesis:
+        trie, futures = self._trie, self._futures
+        centres, outcomes = self._points[anchors[entered]], partition.outcome[entered]
+        targets = futures.after(trie.states[anchors], self._representatives)
         rows = mixtures(targets, centres)
         automaton = weighted_automaton(
             self._job,
@@ -77,33 +82,35 @@ class Interpolation:
         )
 
         def locate(trace: Trace) -> np.ndarray:
-            found = pool.colouring(trace.outputs)
-            path = entered[nearest_in_group(futures(trace.states), found, centres, colours)]
+            found = trie.outcome_of(trace.outputs)
+            path = entered[nearest_in_group(futures(trace.states), found, centres, outcomes)]
             path[trace.sequences.empty_prefixes] = automaton.start
             return path
 
-        cheap = not pool.network.black_box
-        return Draft(automaton, partition.colour, self.name, locate=locate if cheap else None)
+        cheap = not trie.network.black_box
+        return Hypothesis(automaton, partition.outcome, self.name, locate=locate if cheap else None)
 
-    def _moore_draft(self, partition: Partition, anchors: np.ndarray, entered: np.ndarray) -> Draft:
-        """One target must serve a whole state, so the pool's own steps have a say in it too."""
-        pool, points, steps = self._pool, self._points, slice(1, len(self._points))
+    def _moore_hypothesis(
+        self, partition: Partition, anchors: np.ndarray, entered: np.ndarray
+    ) -> Hypothesis:
+        """One target must serve a whole state, so the steps of all members have a say in it."""
+        trie, points, steps = self._trie, self._points, slice(1, len(self._points))
         asked = [
-            (self._futures(reached), pool.colouring(pool.network.read(reached)))
-            for reached in successors(pool.network, pool.states[anchors], self._representatives)
+            (self._futures(reached), trie.outcome_of(trie.network.read(reached)))
+            for reached in successors(trie.network, trie.states[anchors], self._representatives)
         ]
         targets, wanted = map(np.concatenate, zip(*asked, strict=True))
-        taken = partition.state[pool.parent[steps]] * len(self._representatives)
-        rows = np.append(np.arange(len(wanted)), taken + self._token_class[pool.token[steps]])
-        weights = np.append(np.ones(len(wanted)), pool.visits[steps])
-        colours = np.append(wanted, pool.colour[steps])
+        taken = partition.state[trie.parent[steps]] * len(self._representatives)
+        rows = np.append(np.arange(len(wanted)), taken + self._token_class[trie.token[steps]])
+        weights = np.append(np.ones(len(wanted)), trie.visits[steps])
+        outcomes = np.append(wanted, trie.outcome[steps])
         closest = nearest_in_group(
             group_means(rows, np.concatenate([targets, points[steps]]), len(wanted), weights),
-            heaviest(pair_counts(rows, colours, (len(wanted), colours.max() + 1), weights)),
-            group_means(partition.state, points, len(anchors), pool.visits[: len(points)])[entered],
-            partition.colour[entered],
+            heaviest(pair_counts(rows, outcomes, (len(wanted), outcomes.max() + 1), weights)),
+            group_means(partition.state, points, len(anchors), trie.visits[: len(points)])[entered],
+            partition.outcome[entered],
         )
-        machine, colour = moore_machine(
+        machine, outcome = moore_machine(
             self._job,
             partition,
             entered[closest].reshape(len(anchors), -1),
@@ -111,7 +118,7 @@ class Interpolation:
             token_class=self._token_class,
             representatives=self._representatives,
         )
-        return Draft(machine, colour, self.name)
+        return Hypothesis(machine, outcome, self.name)
 
     def _all_asked(self, partition: Partition) -> np.ndarray:
         return np.full((len(partition), len(self._representatives)), RowSource.ASKED, np.uint8)

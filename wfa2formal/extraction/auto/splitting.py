@@ -1,7 +1,7 @@
 """The learner for small alphabets: split states by suffixes, where that removes most error.
 
-If a token sends the members of one state to different leaves of the suffix tree, then that token
-followed by the suffix that parts those leaves tells the members apart. For a network that has
+If a token sends the members of one state to different leaves of the discrimination tree, then that
+token followed by the suffix that parts those leaves tells the members apart. For a network that has
 learned a regular language this ends at the minimal machine.
 """
 
@@ -12,10 +12,15 @@ from scipy.sparse import csr_array
 
 from wfa2formal.automata import RowSource
 from wfa2formal.automata.running import walk
-from wfa2formal.extraction.auto.draft import Draft, Partition, moore_machine, weighted_automaton
-from wfa2formal.extraction.auto.pool import ROOT, Pool
-from wfa2formal.extraction.auto.readings import Readings, take_readings
-from wfa2formal.extraction.auto.suffix_tree import TOP, SuffixTree, Test
+from wfa2formal.extraction.auto.discrimination_tree import TOP, DiscriminationTree, Discriminator
+from wfa2formal.extraction.auto.hypothesis import (
+    Hypothesis,
+    Partition,
+    moore_machine,
+    weighted_automaton,
+)
+from wfa2formal.extraction.auto.labelling import LabelledInputs, label_inputs
+from wfa2formal.extraction.auto.prefix_tree import ROOT, PrefixTree
 from wfa2formal.extraction.counting import (
     first_in_groups,
     group_means,
@@ -35,56 +40,58 @@ SUFFIX_DISCOUNT = 0.5
 SCORE_WEIGHT = 0.1  # of an error in a probability, against 1 for a wrong label
 SCORE_TOLERANCE = 0.01  # the mean error in a probability that is not worth more states
 SURPLUS_LEAVES = 1.5  # minimising a Moore machine makes room for this many leaves a state
-EXAM_PREFIXES, EXAM_VARIANT_PREFIXES = 200_000, 20_000
+TESTED_PREFIXES, TESTED_VARIANT_PREFIXES = 200_000, 20_000
 COUNTEREXAMPLES_PER_ROUND = 16
 
-Candidate = tuple[float, int, Test]  # the error that it would remove, the state, the test
+Candidate = tuple[float, int, Discriminator]  # the error that it would remove, the state, the test
 
 
 class Splitting:
     name = "suffix tests"
 
-    def __init__(self, job: Job, pool: Pool, most_states: int, rng: np.random.Generator) -> None:
-        self._job, self._pool, self._rng = job, pool, rng
+    def __init__(
+        self, job: Job, trie: PrefixTree, most_states: int, rng: np.random.Generator
+    ) -> None:
+        self._job, self._trie, self._rng = job, trie, rng
         self._tokens = len(job.network.alphabet)
-        pool.fill(LEAST_NODES)
-        self._tree = SuffixTree(pool, most_states)
-        self._tails = pool.supply.tails(TAILS, TAIL_LENGTH)
+        trie.fill(LEAST_NODES)
+        self._tree = DiscriminationTree(trie, most_states)
+        self._tails = trie.supply.tails(TAILS, TAIL_LENGTH)
         # Rounding near a tie can make a test part nothing. It is not tried twice.
-        self._barren: set[tuple[int, Test]] = set()
-        self._fitting: Draft | None = None  # the latest Moore machine within its limit
+        self._barren: set[tuple[int, Discriminator]] = set()
+        self._fitting: Hypothesis | None = None  # the latest Moore machine within its limit
 
-    def grow(self, states: int) -> Draft:
+    def grow(self, states: int) -> Hypothesis:
         job, tree, moore = self._job, self._tree, self._job.kind == "moore"
         most_leaves = int(SURPLUS_LEAVES * states) + 1 if moore else states
         # A start state without an output may only merge away after one more split.
         least_room = int(moore and not job.network.answers_empty)
         while True:
-            # Few large additions to the pool take fewer calls than many small ones.
+            # Few large additions to the prefix tree take fewer calls than many small ones.
             coming = min(states, 1 << tree.leaves.bit_length())
-            self._pool.fill(NODES_PER_ROW * coming * self._tokens)
+            self._trie.fill(NODES_PER_ROW * coming * self._tokens)
             partition, counts = self._tabulate(most_leaves if self._fitting else states)
             size = len(partition)
             if moore and size >= states * (1 - GROWTH_PER_ROUND):
-                draft = self._draft(partition, counts)
-                if (size := draft.automaton.states) > states and self._fitting:
+                hypothesis = self._hypothesis(partition, counts)
+                if (size := hypothesis.automaton.states) > states and self._fitting:
                     return self._fitting
-                self._fitting = draft
+                self._fitting = hypothesis
             room = min(max(states - size, least_room), most_leaves - tree.leaves)
             count = min(room, 1 + int(tree.leaves * GROWTH_PER_ROUND))
             if not (tests := self._best_tests(partition, counts, max(count, 1))):
-                known, mistakes = len(self._pool), self._mistakes(partition, counts)
-                self._pool.add(mistakes)
-                if len(self._pool) == known:
-                    return self._draft(partition, counts, closed=not len(mistakes))
+                known, mistakes = len(self._trie), self._mistakes(partition, counts)
+                self._trie.add(mistakes)
+                if len(self._trie) == known:
+                    return self._hypothesis(partition, counts, closed=not len(mistakes))
             elif count <= 0 or job.out_of_time:
-                return self._draft(partition, counts)
+                return self._hypothesis(partition, counts)
             else:
                 self._barren |= {(leaf, tests[leaf]) for leaf in tree.split(tests)}
 
     def _tabulate(self, most_leaves: int) -> tuple[Partition, csr_array]:
         """The states, and the weight of the steps from each (state, token) to each state."""
-        pool, tree, tokens = self._pool, self._tree, self._tokens
+        trie, tree, tokens = self._trie, self._tree, self._tokens
         while True:
             tree.sort_new_nodes(most_leaves)
             self._leaves = np.flatnonzero(np.bincount(tree.leaf))
@@ -92,20 +99,22 @@ class Splitting:
             state_of_leaf = np.zeros(len(tree.above), np.int64)
             state_of_leaf[self._leaves] = np.arange(size)
             state = state_of_leaf[tree.leaf]
-            rows = state[pool.parent[1:]] * tokens + pool.token[1:]
+            rows = state[trie.parent[1:]] * tokens + trie.token[1:]
             unseen = np.flatnonzero(np.bincount(rows, minlength=size * tokens) == 0)
             if not len(unseen):
-                counts = pair_counts(rows, state[1:], (size * tokens, size), pool.weight[1:])
-                return Partition.of(pool, state, pool.weight), counts
-            pool.ask(first_in_groups(state, -pool.weight)[unseen // tokens], unseen % tokens)
+                counts = pair_counts(rows, state[1:], (size * tokens, size), trie.weight[1:])
+                return Partition.of(trie, state, trie.weight), counts
+            trie.ask(first_in_groups(state, -trie.weight)[unseen // tokens], unseen % tokens)
 
-    def _best_tests(self, partition: Partition, counts: csr_array, most: int) -> dict[int, Test]:
+    def _best_tests(
+        self, partition: Partition, counts: csr_array, most: int
+    ) -> dict[int, Discriminator]:
         """For at most that many leaves, the test that promises to remove most error."""
         candidates = self._score_tests(partition, most) if self._job.kind == "wfa" else []
         candidates += self._stray_step_tests(
             partition, counts, most + len(self._barren), scores_matter=bool(candidates)
         )
-        tests: dict[int, Test] = {}
+        tests: dict[int, Discriminator] = {}
         for _, state, test in sorted(candidates, key=lambda candidate: -candidate[0]):
             leaf = int(self._leaves[state])
             if len(tests) < most and (leaf, test) not in self._barren:
@@ -139,9 +148,9 @@ class Splitting:
         for best in np.argsort(-gains, kind="stable")[: 4 * most].tolist():
             best_row, number = divmod(int(keys[best]), len(tree.above))
             state, token = divmod(best_row, self._tokens)
-            colour = int(partition.colour[usual[best_row]])
-            after = Test((), colour) if number == TOP else tree.tests[number]
-            test = Test((token, *after.suffix), after.subject, after.threshold)
+            outcome = int(partition.outcome[usual[best_row]])
+            after = Discriminator((), outcome) if number == TOP else tree.tests[number]
+            test = Discriminator((token, *after.suffix), after.outcome, after.threshold)
             candidates.append((gains[best], state, test))
         return candidates
 
@@ -163,49 +172,51 @@ class Splitting:
 
     def _score_tests(self, partition: Partition, most: int) -> list[Candidate]:
         """Tests against states whose members share a label but differ in its probability."""
-        pool = self._pool
-        gaps = np.abs(pool.scores - partition.scores[partition.state])
-        gaps[ROOT] *= pool.network.answers_empty
-        errors = group_means(partition.state, gaps, len(partition), pool.weight)
+        trie = self._trie
+        gaps = np.abs(trie.scores - partition.scores[partition.state])
+        gaps[ROOT] *= trie.network.answers_empty
+        errors = group_means(partition.state, gaps, len(partition), trie.weight)
         labels, harm = errors.argmax(axis=1).tolist(), errors.max(axis=1) * partition.weight
         if harm.sum() <= SCORE_TOLERANCE * partition.weight.sum():
             return []
         candidates = []
         for state in np.argsort(-harm, kind="stable")[:most].tolist():
-            test = Test((), labels[state], float(partition.scores[state, labels[state]]))
+            test = Discriminator((), labels[state], float(partition.scores[state, labels[state]]))
             candidates.append((SCORE_WEIGHT * harm[state] / 2, state, test))  # a split halves it
         return candidates
 
     @cached_property
-    def _exam(self) -> list[tuple[Readings, np.ndarray]]:
-        """The network's answers on much of the sample and on variants, with their colours."""
-        pool, rng = self._pool, self._rng
-        sample = subsample(self._job.building, EXAM_PREFIXES, rng)
+    def _equivalence_tests(self) -> list[tuple[LabelledInputs, np.ndarray]]:
+        """The network's answers on much of the sample and on variants, with their outcomes."""
+        trie, rng = self._trie, self._rng
+        sample = subsample(self._job.building, TESTED_PREFIXES, rng)
         parts = [
-            take_readings(pool.network, sample, rng, spot_checks=0),
-            take_readings(pool.network, pool.supply.variants(EXAM_VARIANT_PREFIXES), rng),
+            label_inputs(trie.network, sample, rng, spot_checks=0),
+            label_inputs(trie.network, trie.supply.variants(TESTED_VARIANT_PREFIXES), rng),
         ]
-        return [(readings, pool.colouring(readings.outputs)) for readings in parts]
+        return [(labelled, trie.outcome_of(labelled.outputs)) for labelled in parts]
 
     def _mistakes(self, partition: Partition, counts: csr_array) -> Sequences:
-        """The shortest exam inputs that the machine gets wrong."""
+        """The shortest tested inputs that the machine gets wrong."""
         successor, found = heaviest(counts).reshape(len(partition), -1), []
-        for readings, colours in self._exam:
-            path = walk(successor, partition.state[ROOT], readings.inputs)
-            wrong = readings.places[partition.colour[path[readings.places]] != colours]
-            shortest = wrong[np.argsort(readings.inputs.depths[wrong], kind="stable")]
-            found.append(readings.inputs.prefixes(shortest[:COUNTEREXAMPLES_PER_ROUND]))
+        for labelled, outcomes in self._equivalence_tests:
+            path = walk(successor, partition.state[ROOT], labelled.inputs)
+            wrong = labelled.places[partition.outcome[path[labelled.places]] != outcomes]
+            shortest = wrong[np.argsort(labelled.inputs.depths[wrong], kind="stable")]
+            found.append(labelled.inputs.prefixes(shortest[:COUNTEREXAMPLES_PER_ROUND]))
         return Sequences.chain(*found)
 
-    def _draft(self, partition: Partition, counts: csr_array, *, closed: bool = False) -> Draft:
-        job, pool, tokens = self._job, self._pool, np.arange(self._tokens)
+    def _hypothesis(
+        self, partition: Partition, counts: csr_array, *, closed: bool = False
+    ) -> Hypothesis:
+        job, trie, tokens = self._job, self._trie, np.arange(self._tokens)
         sources = np.full((len(partition), self._tokens), RowSource.ASKED, np.uint8)
-        seen = 1 + np.flatnonzero(pool.in_sample[1:])
-        sources[partition.state[pool.parent[seen]], pool.token[seen]] = RowSource.OBSERVED
-        pure = bool((partition.colour[partition.state] == pool.colour)[1:].all())
+        seen = 1 + np.flatnonzero(trie.in_sample[1:])
+        sources[partition.state[trie.parent[seen]], trie.token[seen]] = RowSource.OBSERVED
+        pure = bool((partition.outcome[partition.state] == trie.outcome)[1:].all())
         if job.kind == "moore":
             successor = heaviest(counts).reshape(len(partition), -1)
-            machine, colour = moore_machine(
+            machine, outcome = moore_machine(
                 job,
                 partition,
                 successor,
@@ -213,8 +224,8 @@ class Splitting:
                 token_class=tokens,
                 representatives=tokens,
             )
-            return Draft(machine, colour, self.name, closed and pure)
-        examples = first_in_groups(partition.state, pool.depth)
+            return Hypothesis(machine, outcome, self.name, closed and pure)
+        examples = first_in_groups(partition.state, trie.depth)
         automaton = weighted_automaton(
             job,
             partition,
@@ -223,4 +234,4 @@ class Splitting:
             token_class=tokens,
             examples=examples,
         )
-        return Draft(automaton, partition.colour, self.name, closed and pure)
+        return Hypothesis(automaton, partition.outcome, self.name, closed and pure)

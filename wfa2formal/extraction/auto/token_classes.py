@@ -4,7 +4,7 @@ import numpy as np
 
 from wfa2formal.extraction.auto.futures import Futures, principal_axes
 from wfa2formal.extraction.auto.geometry import central_members, cluster
-from wfa2formal.extraction.auto.pool import Pool
+from wfa2formal.extraction.auto.prefix_tree import PrefixTree
 from wfa2formal.extraction.job import Job
 
 STEPPED_CLASSES, BLACK_BOX_CLASSES = 1500, 400
@@ -16,7 +16,7 @@ MOST_SINGLED_OUT = 1000
 
 
 def token_classes(
-    job: Job, pool: Pool, futures: Futures, points: np.ndarray
+    job: Job, trie: PrefixTree, futures: Futures, points: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The class of each token, and a token that stands for each class."""
     network, tokens = job.network, np.arange(len(job.network.alphabet))
@@ -24,7 +24,7 @@ def token_classes(
     most = min(most, max(MOST_ROWS // (job.states or 1), LEAST_CLASSES))
     if len(tokens) <= most:
         return tokens, tokens
-    signatures = _signatures(pool, futures, points)
+    signatures = _signatures(trie, futures, points)
     weights = (1 + np.bincount(job.building.tokens, minlength=len(tokens))) ** 0.7
     named = list(dict.fromkeys([*job.focus.tokens, *job.focus.inputs.tokens.tolist()]))
     alone = np.array(named[:MOST_SINGLED_OUT], np.int64)
@@ -34,15 +34,15 @@ def token_classes(
     return classes, central_members(signatures, weights, classes)
 
 
-def _signatures(pool: Pool, futures: Futures, points: np.ndarray) -> np.ndarray:
+def _signatures(trie: PrefixTree, futures: Futures, points: np.ndarray) -> np.ndarray:
     """Where each token takes a few well-spread states: (tokens, dimensions)."""
-    network, nodes = pool.network, np.arange(len(points))
+    network, nodes = trie.network, np.arange(len(points))
     if network.black_box:
-        nodes = nodes[pool.depth[nodes] <= PROBE_DEPTH]
+        nodes = nodes[trie.depth[nodes] <= PROBE_DEPTH]
     count = BLACK_BOX_PROBES if network.black_box else STEPPED_PROBES
-    weights = pool.visits[nodes]
+    weights = trie.visits[nodes]
     member = cluster(points[nodes], weights, np.zeros(len(nodes), np.int64), count, polish=0)
-    probes = pool.states[nodes[central_members(points[nodes], weights, member)]]
+    probes = trie.states[nodes[central_members(points[nodes], weights, member)]]
     tokens = np.arange(len(network.alphabet))
     effects = np.hstack([futures.after(probe, tokens) for probe in probes[:, None]])
     effects -= effects.mean(axis=0)

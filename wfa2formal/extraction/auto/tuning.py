@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from wfa2formal.automata import Automaton
-from wfa2formal.extraction.auto.readings import take_readings
+from wfa2formal.extraction.auto.labelling import label_inputs
 from wfa2formal.extraction.auto.variants import Supply
 from wfa2formal.extraction.counting import normalised
 from wfa2formal.extraction.job import Job
@@ -24,37 +24,39 @@ LEAST_UPDATES, MOST_UPDATES = 30, 100
 WEIGHTS_PER_UPDATE = 200  # more weights need more inputs
 PREFIXES_PER_UPDATE = 4000
 MOST_SCORES = 200_000_000  # read in all; this limits models with thousands of labels
-LONGEST_LESSON = 150
+LONGEST_INPUT = 150
 LEARNING_RATE = 0.6
 DAMPING = 5e-5  # keeps the rows that few inputs take from moving as far as the busy ones
 SHARPNESS = 14  # of the softmax that stands in for picking the top label
 LEAST_MASS = 0.01  # lighter paths are followed only by lot
 LEAST_WEIGHT = 1e-4
 
-Lesson = tuple[Sequences, np.ndarray, np.ndarray]  # inputs, and each prefix's weight and top label
+Minibatch = tuple[
+    Sequences, np.ndarray, np.ndarray
+]  # inputs, and each prefix's weight and top label
 
 
 def tune(job: Job, automaton: Automaton, supply: Supply, rng: np.random.Generator) -> Automaton:
     log.info("Tuning the weights of %d states", automaton.states)
     tuner = _Tuner(automaton, rng)
-    batches: list[Lesson] = []
+    batches: list[Minibatch] = []
     updates = max(automaton.transitions // WEIGHTS_PER_UPDATE, LEAST_UPDATES)
     affordable = MOST_SCORES // (PREFIXES_PER_UPDATE * len(automaton.labels))
     updates = min(updates, MOST_UPDATES, max(affordable, 10))
     for update in range(updates):
         if job.out_of_time:
             break
-        batches = batches or _lessons(job, supply, updates - update, rng)
+        batches = batches or _minibatches(job, supply, updates - update, rng)
         tuner.learn(*batches.pop(), rate=LEARNING_RATE * min(1, 2 * (1 - update / updates)))
     return replace(automaton, rows=tuner.rows())
 
 
-def _lessons(job: Job, supply: Supply, most: int, rng: np.random.Generator) -> list[Lesson]:
+def _minibatches(job: Job, supply: Supply, most: int, rng: np.random.Generator) -> list[Minibatch]:
     """Batches of inputs of like length. One pass through the network serves many of them."""
     count = min(most, 1 + prefixes_per_trace(job.network) // PREFIXES_PER_UPDATE)
-    inputs = supply.variants(count * PREFIXES_PER_UPDATE, LONGEST_LESSON)
-    readings = take_readings(job.network, inputs, rng)
-    weight, top = readings.per_prefix(readings.weight), readings.per_prefix(readings.outputs.top)
+    inputs = supply.variants(count * PREFIXES_PER_UPDATE, LONGEST_INPUT)
+    labelled = label_inputs(job.network, inputs, rng)
+    weight, top = labelled.per_prefix(labelled.weight), labelled.per_prefix(labelled.outputs.top)
     batches = []
     for members in np.array_split(np.argsort(inputs.lengths), min(count, len(inputs))):
         places = ranges(inputs.empty_prefixes[members], inputs.lengths[members] + 1)

@@ -6,8 +6,8 @@ from wfa2formal.extraction.job import Focus
 from wfa2formal.networks import Outputs
 
 
-class Colouring:
-    """Numbers the kinds of output. Outputs of one colour agree on every label and condition."""
+class Outcomes:
+    """Numbers the kinds of output. Outputs of one outcome agree on every label and condition."""
 
     def __init__(self, focus: Focus, labels: int) -> None:
         self._conditions, self._labels = focus.conditions, labels
@@ -23,29 +23,29 @@ class Colouring:
         numbers = [self._truths.setdefault(row.tobytes(), len(self._truths)) for row in distinct]
         return top + self._labels * np.array(numbers, np.int64)[which.ravel()]
 
-    def label(self, colours: np.ndarray) -> np.ndarray:
-        return colours % self._labels
+    def label(self, outcomes: np.ndarray) -> np.ndarray:
+        return outcomes % self._labels
 
-    def groups(self, colours: np.ndarray, weights: np.ndarray, most: int) -> dict[int, int]:
-        """A group for each colour, numbered from 0 with the commonest first.
+    def groups(self, outcomes: np.ndarray, weights: np.ndarray, most: int) -> dict[int, int]:
+        """A group for each outcome, numbered from 0 with the commonest first.
 
         If `most` groups are too few, conditions give way before labels, and rare labels share the
         last group.
         """
-        mass = np.bincount(colours, weights)
-        ranked = sorted(np.unique(colours).tolist(), key=lambda colour: -mass[colour])
+        mass = np.bincount(outcomes, weights)
+        ranked = sorted(np.unique(outcomes).tolist(), key=lambda outcome: -mass[outcome])
         leaders: dict[int, int] = {}
-        for colour in ranked:
-            leaders.setdefault(colour % self._labels, colour)
-        groups = {colour: min(rank, most - 1) for rank, colour in enumerate(leaders.values())}
-        for colour in ranked:
-            spare = len(groups) if len(groups) < most else groups[leaders[colour % self._labels]]
-            groups.setdefault(colour, spare)
+        for outcome in ranked:
+            leaders.setdefault(outcome % self._labels, outcome)
+        groups = {outcome: min(rank, most - 1) for rank, outcome in enumerate(leaders.values())}
+        for outcome in ranked:
+            spare = len(groups) if len(groups) < most else groups[leaders[outcome % self._labels]]
+            groups.setdefault(outcome, spare)
         return groups
 
 
-def look_up(groups: dict[int, int], colours: np.ndarray, default: int) -> np.ndarray:
-    """The group of each colour."""
-    table = np.full(max(colours.max(initial=0), *groups) + 1, default)
+def look_up(groups: dict[int, int], outcomes: np.ndarray, default: int) -> np.ndarray:
+    """The group of each outcome."""
+    table = np.full(max(outcomes.max(initial=0), *groups) + 1, default)
     table[list(groups)] = list(groups.values())
-    return table[colours]
+    return table[outcomes]

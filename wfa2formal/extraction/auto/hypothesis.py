@@ -9,18 +9,18 @@ from scipy.sparse import csr_array, eye_array
 
 from wfa2formal.automata import Automaton, Provenance
 from wfa2formal.automata.minimisation import access_inputs, equivalent_states
-from wfa2formal.extraction.auto.pool import ROOT, Pool
+from wfa2formal.extraction.auto.prefix_tree import ROOT, PrefixTree
 from wfa2formal.extraction.counting import group_means, heaviest, pair_counts, ranking_with_top
 from wfa2formal.extraction.job import Job
 from wfa2formal.extraction.tracing import Trace
 
 
 @dataclass(frozen=True, eq=False)
-class Draft:
+class Hypothesis:
     """One candidate automaton."""
 
     automaton: Automaton
-    colour: np.ndarray  # (states,)
+    outcome: np.ndarray  # (states,)
     learner: str
     # The learner found no input on which more states would change the top label.
     closed: bool = False
@@ -29,37 +29,37 @@ class Draft:
 
 
 class Learner(Protocol):
-    def grow(self, states: int) -> Draft:
-        """A draft with at most that many states. Calls come with rising sizes."""
+    def grow(self, states: int) -> Hypothesis:
+        """A hypothesis with at most that many states. Calls come with rising sizes."""
 
 
 @dataclass(frozen=True)
 class Partition:
-    """The first nodes of the pool, sorted into states."""
+    """The first nodes of the prefix tree, sorted into states."""
 
-    pool: Pool
+    trie: PrefixTree
     state: np.ndarray  # (nodes,)
-    colour: np.ndarray  # (states,) the commonest among the members
+    outcome: np.ndarray  # (states,) the commonest among the members
     scores: np.ndarray  # (states, labels)
     weight: np.ndarray  # (states,)
 
     @classmethod
-    def of(cls, pool: Pool, state: np.ndarray, weights: np.ndarray) -> "Partition":
+    def of(cls, trie: PrefixTree, state: np.ndarray, weights: np.ndarray) -> "Partition":
         count, nodes = int(state.max()) + 1, slice(len(state))
         weights = weights.copy()
-        if not pool.network.answers_empty:
+        if not trie.network.answers_empty:
             weights[ROOT] = 1e-9
-        colours = pool.colour[nodes]
-        votes = pair_counts(state, colours, (count, int(colours.max()) + 1), weights)
-        scores = group_means(state, pool.scores[nodes], count, weights)
-        return cls(pool, state, heaviest(votes), scores, np.bincount(state, weights))
+        outcomes = trie.outcome[nodes]
+        votes = pair_counts(state, outcomes, (count, int(outcomes.max()) + 1), weights)
+        scores = group_means(state, trie.scores[nodes], count, weights)
+        return cls(trie, state, heaviest(votes), scores, np.bincount(state, weights))
 
     def __len__(self) -> int:
-        return len(self.colour)
+        return len(self.outcome)
 
     @property
     def top(self) -> np.ndarray:
-        return self.pool.colouring.label(self.colour)
+        return self.trie.outcome_of.label(self.outcome)
 
 
 def weighted_automaton(
@@ -71,7 +71,7 @@ def weighted_automaton(
     token_class: np.ndarray,
     examples: np.ndarray,
 ) -> Automaton:
-    """`rows` has a row for each state and, within it, each class. `examples` are pool nodes."""
+    """`rows` has a row for each state and, within it, each class. `examples` are prefix nodes."""
     return job.automaton(
         start=int(partition.state[ROOT]),
         token_class=token_class,
@@ -81,7 +81,7 @@ def weighted_automaton(
         top=partition.top,
         scores=partition.scores,
         final=ranking_with_top(partition.scores, partition.top),
-        examples=partition.pool.prefixes(examples),
+        examples=partition.trie.prefixes(examples),
         provenance=Provenance("auto"),
     )
 
@@ -95,12 +95,12 @@ def moore_machine(
     token_class: np.ndarray,
     representatives: np.ndarray,
 ) -> tuple[Automaton, np.ndarray]:
-    """The minimal machine for a table (states, classes) of next states, and its states' colours."""
+    """The minimal machine for a table (states, classes) of next states, and its outcomes."""
     start = int(partition.state[ROOT])
     merged, kept = equivalent_states(
-        successor, partition.colour, start, free_start=not job.network.answers_empty
+        successor, partition.outcome, start, free_start=not job.network.answers_empty
     )
-    reached = (merged >= 0) & (partition.colour == partition.colour[kept][merged])
+    reached = (merged >= 0) & (partition.outcome == partition.outcome[kept][merged])
     scores = group_means(
         merged[reached], partition.scores[reached], len(kept), partition.weight[reached]
     )
@@ -119,4 +119,4 @@ def moore_machine(
         examples=access_inputs(table, representatives),
         provenance=Provenance("auto"),
     )
-    return automaton, partition.colour[kept]
+    return automaton, partition.outcome[kept]

@@ -10,17 +10,17 @@ from wfa2formal.automata import Automaton
 from wfa2formal.errors import LimitError, UsageError
 from wfa2formal.extraction.counting import count_steps, shortest_examples
 from wfa2formal.extraction.job import Job
-from wfa2formal.extraction.paper.clustering import cluster_centres
-from wfa2formal.extraction.paper.context import Contexts
-from wfa2formal.extraction.paper.filling import transitions
-from wfa2formal.extraction.paper.patterns import (
+from wfa2formal.extraction.tally import Answers, answered
+from wfa2formal.extraction.tracing import prefixes_per_trace, subsample
+from wfa2formal.extraction.zhang.clustering import cluster_centres
+from wfa2formal.extraction.zhang.context import Contexts
+from wfa2formal.extraction.zhang.filling import transitions
+from wfa2formal.extraction.zhang.patterns import (
     WANTED_PATTERNS,
     choose_levels,
     choose_top_k,
     patterns,
 )
-from wfa2formal.extraction.tally import Answers, answered
-from wfa2formal.extraction.tracing import prefixes_per_trace, subsample
 from wfa2formal.nearest import nearest
 from wfa2formal.networks import Network
 from wfa2formal.sequences import Sequences
@@ -39,7 +39,7 @@ MAX_CONTEXT = 16
 MAX_TABLE_ENTRIES = 50_000_000  # states x tokens, and states x labels
 
 
-def extract_paper(
+def extract_zhang(
     job: Job,
     *,
     top_k: int | None = None,

@@ -4,6 +4,6 @@ Zhang, Du, Xie, Ma, Liu and Sun: "Decision-Guided Weighted Automata Extraction f
 Neural Networks", AAAI 2021.
 """
 
-from wfa2formal.extraction.paper.method import extract_paper
+from wfa2formal.extraction.zhang.method import extract_zhang
 
-__all__ = ["extract_paper"]
+__all__ = ["extract_zhang"]

@@ -11,7 +11,7 @@ SPOT_CHECKS = 2
 
 
 @dataclass(frozen=True)
-class Readings:
+class LabelledInputs:
     inputs: Sequences
     places: np.ndarray  # the prefixes that were read, in order
     outputs: Outputs  # at those places
@@ -24,9 +24,9 @@ class Readings:
         return spread
 
 
-def take_readings(
+def label_inputs(
     network: Network, inputs: Sequences, rng: np.random.Generator, spot_checks: int = SPOT_CHECKS
-) -> Readings:
+) -> LabelledInputs:
     """Read every step. A black box reads whole inputs and, of each, `spot_checks` random steps.
 
     Fidelity counts a classifier's whole inputs and queries read every step, so each has half the
@@ -43,4 +43,4 @@ def take_readings(
         outputs = network.answers(inputs.prefixes(places), every_prefix=False)
     else:
         outputs = Outputs(*(part[places] for part in network.answers(inputs, every_prefix=True)))
-    return Readings(inputs, places, outputs, weight[places] / weight.sum())
+    return LabelledInputs(inputs, places, outputs, weight[places] / weight.sum())

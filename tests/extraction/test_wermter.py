@@ -9,8 +9,8 @@ from wfa2formal.automata import RowSource
 from wfa2formal.automata.edges import edge_listing
 from wfa2formal.automata.running import walk
 from wfa2formal.errors import LimitError, UsageError
-from wfa2formal.extraction import corners as module
-from wfa2formal.extraction.corners import Grid
+from wfa2formal.extraction import wermter as module
+from wfa2formal.extraction.wermter import Grid
 from wfa2formal.networks import Network
 
 

@@ -12,10 +12,10 @@ from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array, eye_array
-from scipy.sparse.csgraph import breadth_first_order
+from scipy.sparse import eye_array
 
 from wfa2formal.automata import Automaton, RowSource
+from wfa2formal.automata.minimisation import access_inputs, reachable_part
 from wfa2formal.automata.running import walk
 from wfa2formal.errors import LimitError, UsageError
 from wfa2formal.extraction.counting import count_steps, pair_counts, ranking_with_top
@@ -37,7 +37,7 @@ CENTRE = 0
 UNSEEN = -1
 
 
-def extract_corners(job: Job, *, resolution: int = 2) -> Automaton:
+def extract_wermter(job: Job, *, resolution: int = 2) -> Automaton:
     network, building = job.network, job.building
     if network.black_box:
         raise UsageError(
@@ -61,7 +61,7 @@ def extract_corners(job: Job, *, resolution: int = 2) -> Automaton:
     row_source = np.full(successor.shape, RowSource.ASKED, np.uint8)
     row_source[: len(observed)][observed != UNSEEN] = RowSource.OBSERVED
 
-    kept, successor, examples = _reachable(successor)
+    kept, successor = reachable_part(successor, CENTRE)
     return job.automaton(
         start=CENTRE,
         token_class=np.arange(len(network.alphabet)),
@@ -72,7 +72,7 @@ def extract_corners(job: Job, *, resolution: int = 2) -> Automaton:
         scores=scores[kept],
         final=ranking_with_top(scores[kept], top[kept]),
         observed=count_steps(job.sample, walk(successor, CENTRE, job.sample), len(kept)),
-        examples=examples,
+        examples=access_inputs(successor, np.arange(len(network.alphabet))),
         state_names=corners.names(kept),
         provenance=job.provenance(
             "corners",
@@ -236,18 +236,3 @@ def _outputs(
     sums[silent], top = network.read(members[silent])
     votes[silent, top] = 1
     return votes.argmax(axis=1), sums / votes.sum(axis=1, keepdims=True)
-
-
-def _reachable(successor: np.ndarray) -> tuple[np.ndarray, np.ndarray, Sequences]:
-    """The states that the centre reaches, their table, and a shortest input to each."""
-    count, tokens = successor.shape
-    graph = csr_array(
-        (np.ones(successor.size), successor.ravel(), np.arange(count + 1) * tokens), (count, count)
-    )
-    kept, parents = breadth_first_order(graph, CENTRE)
-    inputs: dict[int, list[int]] = {CENTRE: []}
-    for state, parent in zip(kept[1:], parents[kept[1:]], strict=True):
-        inputs[state] = [*inputs[parent], int(np.argmax(successor[parent] == state))]
-    numbers = np.zeros(count, np.int32)
-    numbers[kept] = np.arange(len(kept))
-    return kept, numbers[successor[kept]], Sequences.of(inputs.values())

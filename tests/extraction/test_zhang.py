@@ -9,10 +9,10 @@ from wfa2formal.errors import LimitError, UsageError
 from wfa2formal.extraction import tally, tracing
 from wfa2formal.extraction.counting import count_steps
 from wfa2formal.extraction.holdout import hold_out
-from wfa2formal.extraction.paper import method
-from wfa2formal.extraction.paper.context import Contexts
-from wfa2formal.extraction.paper.filling import transitions
-from wfa2formal.extraction.paper.patterns import choose_levels, choose_top_k, patterns
+from wfa2formal.extraction.zhang import method
+from wfa2formal.extraction.zhang.context import Contexts
+from wfa2formal.extraction.zhang.filling import transitions
+from wfa2formal.extraction.zhang.patterns import choose_levels, choose_top_k, patterns
 from wfa2formal.nearest import nearest
 from wfa2formal.networks import Network, Outputs
 from wfa2formal.sequences import Sequences

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wfa2formal.extraction.auto.colours import Colouring
+from wfa2formal.extraction.auto.outcomes import Outcomes
 from wfa2formal.extraction.auto.variants import Supply
 from wfa2formal.extraction.job import Job
 from wfa2formal.networks import States
@@ -18,7 +18,7 @@ END_DECAY = 0.8
 LEAST_NOVELTY = 0.05
 
 
-class Pool:
+class PrefixTree:
     """Node 0 is the empty prefix; any other is its parent and one token. Nodes are only added.
 
     `visits` counts the inputs that pass through each node, those not from the sample for less.
@@ -27,14 +27,14 @@ class Pool:
     def __init__(self, job: Job, supply: Supply) -> None:
         network = job.network
         self.network, self.supply = network, supply
-        self.colouring = Colouring(job.focus, len(network.labels))
+        self.outcome_of = Outcomes(job.focus, len(network.labels))
         start = network.start()
         self.room = min(MOST_NODES, MOST_NUMBERS // (start.size + len(network.labels)))
         affordable = 2 + int(MOST_BLACK_BOX_TOKENS / supply.mean_prefixes)
         self._capacity = min(self.room, affordable) if network.black_box else self.room
         outputs = network.read(start)
         self._states, self._scores = start, outputs.scores
-        self.colour = self.colouring(outputs)
+        self.outcome = self.outcome_of(outputs)
         self.parent, self.token, self.depth = np.zeros((3, 1), np.int64)
         self.visits, self._endings = np.zeros((2, 1))
         self.in_sample = np.ones(1, bool)
@@ -133,7 +133,7 @@ class Pool:
         """Make nodes of the states that were stored last."""
         outputs = self.network.read(self._states[len(self) : len(self) + len(parents)])
         self._scores = _stored(self._scores, len(self), outputs.scores)
-        self.colour = np.append(self.colour, self.colouring(outputs))
+        self.outcome = np.append(self.outcome, self.outcome_of(outputs))
         self.parent, self.token = np.append(self.parent, parents), np.append(self.token, tokens)
         self.depth = np.append(self.depth, depths)
         self.visits = np.append(self.visits, np.zeros(len(parents)))

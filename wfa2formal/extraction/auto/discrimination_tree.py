@@ -4,51 +4,51 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wfa2formal.extraction.auto.colours import look_up
-from wfa2formal.extraction.auto.pool import ROOT, Pool
+from wfa2formal.extraction.auto.outcomes import look_up
+from wfa2formal.extraction.auto.prefix_tree import ROOT, PrefixTree
 from wfa2formal.sequences import Sequences
 
-TOP = 0  # the branch above all others, which sorts prefixes by their own colour
+TOP = 0  # the branch above all others, which sorts prefixes by their own outcome
 NODES_PER_CALL = 1 << 15
 
 
 @dataclass(frozen=True)
-class Test:
-    """After `suffix`, is the output of this colour? With a threshold: is this label above it?"""
+class Discriminator:
+    """After `suffix`, is the output of this outcome? With a threshold: is this label above it?"""
 
     suffix: tuple[int, ...]
-    subject: int  # a colour, or a label
+    outcome: int  # an outcome, or a label
     threshold: float = np.nan
 
 
-class SuffixTree:
-    """Its leaves partition the pool. Branches and leaves share one numbering."""
+class DiscriminationTree:
+    """Its leaves partition the prefix tree. Branches and leaves share one numbering."""
 
-    def __init__(self, pool: Pool, most_colours: int) -> None:
-        self._pool = pool
-        colours = self._colours(np.arange(len(pool)))
-        groups = pool.colouring.groups(colours, pool.weight, most_colours)
-        self._leaf_of_colour = {colour: 1 + group for colour, group in groups.items()}
-        self._rarest = max(self._leaf_of_colour.values())
+    def __init__(self, trie: PrefixTree, most_outcomes: int) -> None:
+        self._trie = trie
+        outcomes = self._outcomes(np.arange(len(trie)))
+        groups = trie.outcome_of.groups(outcomes, trie.weight, most_outcomes)
+        self._leaf_of_outcome = {outcome: 1 + group for outcome, group in groups.items()}
+        self._rarest = max(self._leaf_of_outcome.values())
         self.above = [TOP] * (1 + self._rarest)
-        self.tests: dict[int, Test] = {}
+        self.tests: dict[int, Discriminator] = {}
         self._below: dict[int, int] = {}  # a branch's "no" side; its "yes" side is one more
-        self.leaf = np.zeros(0, np.int64)  # of each pool node
+        self.leaf = np.zeros(0, np.int64)  # of each prefix node
 
     @property
     def leaves(self) -> int:
         return len(self.above) - len(self.tests) - 1
 
     def sort_new_nodes(self, most_leaves: int) -> None:
-        """Send the nodes that the pool has gained down to their leaves."""
-        nodes = np.arange(len(self.leaf), len(self._pool))
-        colours = self._colours(nodes)
-        for colour in np.unique(colours).tolist():
-            if colour not in self._leaf_of_colour and self.leaves < most_leaves:
-                self._leaf_of_colour[colour] = len(self.above)
+        """Send the nodes that the prefix tree has gained down to their leaves."""
+        nodes = np.arange(len(self.leaf), len(self._trie))
+        outcomes = self._outcomes(nodes)
+        for outcome in np.unique(outcomes).tolist():
+            if outcome not in self._leaf_of_outcome and self.leaves < most_leaves:
+                self._leaf_of_outcome[outcome] = len(self.above)
                 self.above.append(TOP)
-            self._leaf_of_colour.setdefault(colour, self._rarest)
-        places = look_up(self._leaf_of_colour, colours, self._rarest)
+            self._leaf_of_outcome.setdefault(outcome, self._rarest)
+        places = look_up(self._leaf_of_outcome, outcomes, self._rarest)
         below = np.zeros(len(self.above), np.int64)
         below[list(self._below)] = list(self._below.values())
         while (moving := np.flatnonzero(below[places])).size:
@@ -56,7 +56,7 @@ class SuffixTree:
             places[moving] = below[branches] + self._answers(nodes[moving], branches, self.tests)
         self.leaf = np.append(self.leaf, places)
 
-    def split(self, tests: dict[int, Test]) -> list[int]:
+    def split(self, tests: dict[int, Discriminator]) -> list[int]:
         """Split each leaf by its test. Returns the leaves whose members all answered alike."""
         nodes = np.flatnonzero(np.isin(self.leaf, list(tests), kind="table"))
         leaves = self.leaf[nodes]
@@ -80,30 +80,32 @@ class SuffixTree:
             second = np.where(apart, above[second], second)
         return first
 
-    def _colours(self, nodes: np.ndarray) -> np.ndarray:
-        pool = self._pool
-        colours = pool.colour[nodes]
-        if not pool.network.answers_empty and len(pool) > 1:
-            # The empty prefix has no colour, so it starts out among its commonest children.
-            first = pool.depth == 1
-            colours[nodes == ROOT] = np.bincount(pool.colour[first], pool.weight[first]).argmax()
-        return colours
+    def _outcomes(self, nodes: np.ndarray) -> np.ndarray:
+        trie = self._trie
+        outcomes = trie.outcome[nodes]
+        if not trie.network.answers_empty and len(trie) > 1:
+            # The empty prefix has no outcome, so it starts out among its commonest children.
+            first = trie.depth == 1
+            outcomes[nodes == ROOT] = np.bincount(trie.outcome[first], trie.weight[first]).argmax()
+        return outcomes
 
-    def _answers(self, nodes: np.ndarray, keys: np.ndarray, tests: dict[int, Test]) -> np.ndarray:
+    def _answers(
+        self, nodes: np.ndarray, keys: np.ndarray, tests: dict[int, Discriminator]
+    ) -> np.ndarray:
         """For each node, 1 if it passes `tests[key]` and 0 if not."""
-        pool, network = self._pool, self._pool.network
+        trie, network = self._trie, self._trie.network
         distinct, which = np.unique(keys, return_inverse=True)
         asked = [tests[key] for key in distinct.tolist()]
         suffixes = Sequences.of(test.suffix for test in asked)
-        subjects = np.array([test.subject for test in asked])
+        wanted = np.array([test.outcome for test in asked])
         thresholds = np.array([test.threshold for test in asked])
         answers = np.empty(len(nodes), np.int64)
         order = np.argsort(suffixes.lengths[which], kind="stable")
         for part in np.array_split(order, 1 + len(order) // NODES_PER_CALL):
-            states = network.run(suffixes.select(which[part]), pool.states[nodes[part]])
+            states = network.run(suffixes.select(which[part]), trie.states[nodes[part]])
             outputs = network.read(states)
-            subject, threshold = subjects[which[part]], thresholds[which[part]]
-            score = outputs.scores[np.arange(len(part)), pool.colouring.label(subject)]
-            by_colour = pool.colouring(outputs) == subject
-            answers[part] = np.where(np.isnan(threshold), by_colour, score > threshold)
+            outcome, threshold = wanted[which[part]], thresholds[which[part]]
+            score = outputs.scores[np.arange(len(part)), trie.outcome_of.label(outcome)]
+            by_outcome = trie.outcome_of(outputs) == outcome
+            answers[part] = np.where(np.isnan(threshold), by_outcome, score > threshold)
         return answers
