@@ -78,7 +78,7 @@ def test_patterns_agree_with_their_languages(finite):
         else:
             expression = oracles.random_pattern(rng, ALPHABET.tokens, 3, finite=False)
             inputs = sorted(oracles.language(expression, 4))
-        pattern = read(f"possible(x) over {oracles.pattern_text(expression)}").inputs
+        pattern = read(f"possible(x) over {oracles.pattern_text(expression)}").inputs.pattern
         assert sorted(itertools.compress(every, pattern.matches(short))) == inputs
         if finite:
             assert set(texts(pattern.draw(20, np.random.default_rng(0)))) <= set(inputs)
@@ -86,18 +86,20 @@ def test_patterns_agree_with_their_languages(finite):
 
 
 def test_each_distinct_input_is_drawn_equally_often():
-    pattern = read('probability(x) over "a"? "a"? | ["a", "b", "c"] "d"').inputs
+    pattern = read('probability(x) over "a"? "a"? | ["a", "b", "c"] "d"').inputs.pattern
     counts = Counter(texts(pattern.draw(6000, np.random.default_rng(0))))
     assert len(counts) == pattern.count == 6
     assert all(900 < count < 1100 for count in counts.values())
 
 
 def test_counts_do_not_overflow():
-    pattern = read("probability(x) over any{0,100}", Alphabet(tuple(map(str, range(5000))))).inputs
+    pattern = read(
+        "probability(x) over any{0,100}", Alphabet(tuple(map(str, range(5000))))
+    ).inputs.pattern
     assert pattern.count == sum(5000**length for length in range(101))
     assert set(pattern.draw(5, np.random.default_rng(0)).lengths) == {100}
 
 
 def test_an_empty_set_makes_an_empty_pattern_even_after_a_loop():
-    pattern = read("probability(x) over any* []").inputs
+    pattern = read("probability(x) over any* []").inputs.pattern
     assert (pattern.empty, pattern.count) == (True, 0)

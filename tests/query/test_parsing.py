@@ -7,7 +7,7 @@ import pytest
 from wfa2formal.alphabet import Alphabet
 from wfa2formal.errors import FileError, LimitError, QueryError, UsageError, Wfa2FormalError
 from wfa2formal.query import Dominant, describe, parse
-from wfa2formal.query.source import grammar
+from wfa2formal.query.syntax import grammar
 
 ALPHABET = Alphabet(("oil", "up", "down", 'say "hi"', "<unk>"), unknown="<unk>", markers=("<s>",))
 LABELS = ("a", "b", "health", "order", "next", "1", "santé")

@@ -14,7 +14,7 @@ from wfa2formal.checking.results import ModelSize, Result, Results, Verdict
 from wfa2formal.errors import LimitError, UsageError
 from wfa2formal.files import FilePath
 from wfa2formal.markov import Compiler, Problem
-from wfa2formal.query import Pattern, Queries, Query, parse
+from wfa2formal.query import Queries, Query, parse
 from wfa2formal.storm import NoAnswer, Storm
 
 _log = logging.getLogger(__name__)
@@ -55,7 +55,7 @@ def answer(
 
 def _answer(compiler: Compiler, query: Query, storm: Storm, timeout: float | None) -> Result:
     result = Result(name=query.name, query=query, notes=tuple(remarks(compiler.automaton, query)))
-    if query.question not in ("possible", "certain"):
+    if not query.question.seeks_witness:
         return _with_number(result, compiler.problem(query), storm, timeout)
     result = _with_witness(result, compiler)
     try:
@@ -71,7 +71,9 @@ def _noted(result: Result, note: str) -> Result:
 
 def _with_witness(result: Result, compiler: Compiler) -> Result:
     witness = compiler.witness(result.query)
-    result = replace(result, verdict=_VERDICTS[(witness is None) == result.query.minimises])
+    result = replace(
+        result, verdict=_VERDICTS[(witness is None) == result.query.question.minimises]
+    )
     if witness is None:
         return result
     return replace(
@@ -87,7 +89,7 @@ def _with_number(result: Result, problem: Problem, storm: Storm, timeout: float 
     size = ModelSize(model.kind, model.states, model.choices, model.transitions.nnz)
     result = replace(result, property=solver.text, model=size)
     undecided = replace(result, verdict="unknown" if query.bound else None)
-    if query.averages and isinstance(query.inputs, Pattern) and query.inputs.empty:
+    if not query.question.chooses and query.inputs.pattern.empty:
         return undecided
     if solver.undefined:
         return _noted(

@@ -9,8 +9,9 @@ import numpy as np
 from wfa2formal.automata import Automaton
 from wfa2formal.errors import UsageError
 from wfa2formal.markov import Compiler, Problem
-from wfa2formal.query import Apply, Steps, holds_at, is_condition
+from wfa2formal.query import Apply, Pattern, Steps, holds_at, is_condition
 from wfa2formal.query.parsing import MAX_WITHIN, parse_condition
+from wfa2formal.query.sources import DISTRIBUTIONS
 
 CURVE_STEPS = 20  # or twice the query's own bound, up to MAX_CURVE_STEPS
 MAX_CURVE_STEPS = 200
@@ -31,12 +32,13 @@ def reach_probabilities(
 
     >>> reach_probabilities(automaton, "health", steps=5)[5, automaton.start]  # doctest: +SKIP
     """
-    if over not in ("observed", "generated"):
+    if over not in DISTRIBUTIONS:
         raise UsageError(f"`over` is 'observed' or 'generated', not {over!r}.")
     if not 0 <= steps <= MAX_WITHIN:
         raise UsageError(f"`steps` goes from 0 to {MAX_WITHIN:,}, and is {steps}.")
     parsed = parse_condition(condition, automaton.alphabet, automaton.labels)
-    kernel, _ = Compiler(automaton).kernel(over, [parsed], chosen=False)
+    inputs = DISTRIBUTIONS[over](over, Pattern.everything(len(automaton.alphabet)))
+    kernel, _ = Compiler(automaton).kernel(inputs, [parsed], chosen=False)
     met = holds_at(parsed, Steps(automaton.scores, automaton.top, kernel.examples[:, None]))
     moves = kernel.steps.tocoo()
     group, source = np.divmod(moves.row, automaton.states)

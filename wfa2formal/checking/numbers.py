@@ -61,7 +61,7 @@ class Solver:
     def bounds(self) -> Bounds:
         """The value, and bounds that hold the true one."""
         asked = self.asked[0]
-        may_not_end = self.problem.query.inputs == "generated"
+        may_not_end = self.problem.query.inputs.may_not_end
         if (
             asked.reward
             and may_not_end

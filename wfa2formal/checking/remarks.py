@@ -8,7 +8,6 @@ from wfa2formal.automata import Automaton
 from wfa2formal.query import (
     Apply,
     Formula,
-    Pattern,
     Query,
     Reads,
     Steps,
@@ -20,7 +19,7 @@ from wfa2formal.query import (
 
 
 def remarks(automaton: Automaton, query: Query) -> Iterator[str]:
-    if isinstance(query.inputs, Pattern) and query.inputs.empty:
+    if query.inputs.pattern.empty:
         yield "The pattern has no input, because a token set in it is empty."
     idle: list[Formula] = [test for test in query.tests if _never(automaton, test)]
     whole = (part for part in conditions(*query.formulas) if isinstance(part, Apply))
@@ -29,15 +28,15 @@ def remarks(automaton: Automaton, query: Query) -> Iterator[str]:
             yield f"The token set {part.tokens.text} is empty."
         else:
             yield f"No state of the automaton is one where {describe_formula(part)}."
-    if query.inputs == "observed" and automaton.observed is not None:
+    if query.inputs.text == "observed" and automaton.observed is not None:
         for test in query.tests:
             unseen = isinstance(test, Reads) and not automaton.token_counts[test.tokens.array].any()
             if unseen and test not in idle:
                 yield f"The sample has no step where {describe_formula(test)}."
-    if query.inputs == "generated" and automaton.stop_label is None:
+    if query.inputs.may_not_end and automaton.stop_label is None:
         yield "The model has no end token, so its texts never end and have no last step."
-    if query.question in ("max_probability", "min_probability") and not automaton.deterministic:
-        side = "a lower" if query.minimises else "an upper"
+    if query.question.chooses and not query.question.seeks_witness and not automaton.deterministic:
+        side = "a lower" if query.question.minimises else "an upper"
         yield (
             f"The chooser of tokens sees the automaton's state, so this is {side} bound "
             "for any fixed input."

@@ -26,7 +26,7 @@ from wfa2formal.markov import (
 from wfa2formal.markov.conditioning import conditioned
 from wfa2formal.markov.graph import can_reach
 from wfa2formal.markov.layout import Layout
-from wfa2formal.query import Pattern, Queries, Query, describe, describe_inputs
+from wfa2formal.query import Queries, Query, describe
 
 MAX_NAMED_ACTIONS = 256  # both checkers slow down with every distinct action
 MAX_IDLE_LABELS = 256  # with more labels, those that are never dominant are left out
@@ -124,7 +124,7 @@ def query_documents(automaton: Automaton, queries: Queries) -> Iterator[Document
         meanings = {"end": _END}
         for problem in problems:
             meanings |= _meanings(problem)
-        summary = _summary(model, describe_inputs(first.query))
+        summary = _summary(model, first.query.inputs.description)
         if "goal" in model.labels:
             summary += f" The states also track the formula of the query {first.query.name}."
         written = model if first.query.given is None else conditioned(model)
@@ -150,7 +150,7 @@ def _summary(model: Model, inputs: str) -> str:
 
 def _meanings(problem: Problem) -> dict[str, str]:
     query = problem.query
-    if query.question == "expected_steps":
+    if query.question.counts_steps:
         return {problem.property.target: f"the condition of {query.name} holds, or {_END}"}
     met, failed = ("false", "true") if problem.property.never else ("true", "false")
     when = "" if problem.property.within is None else f" by step {problem.property.within}"
@@ -164,19 +164,19 @@ def _meanings(problem: Problem) -> dict[str, str]:
 def _question(name: str, problem: Problem) -> Question:
     query, caveat = problem.query, _caveat(problem)
     about = [f"{query.name}: {' '.join(query.text.split())}", describe(query)]
-    if query.question in ("possible", "certain"):
-        about.append(f"Yes, if the value is {'1' if query.minimises else 'above 0'}.")
+    if query.question.seeks_witness:
+        about.append(f"Yes, if the value is {'1' if query.question.minimises else 'above 0'}.")
     return Question(name, problem.property, (*about, *filter(None, [caveat])), query, caveat)
 
 
 def _caveat(problem: Problem) -> str:
     query, model, target = problem.query, problem.model, problem.property.target
-    if isinstance(query.inputs, Pattern) and query.inputs.empty:
+    if query.inputs.pattern.empty:
         return "The pattern has no input, so the property's value means nothing."
     if query.given and not can_reach(model, model.labels["goal"] | model.labels["fail"]):
         return "The condition after `given` has probability 0, so the value 0 means nothing."
     # For `possible` and `certain`, an empty target is simply the verdict.
-    if not model.labels[target].any() and query.question not in ("possible", "certain"):
+    if not model.labels[target].any() and not query.question.seeks_witness:
         return f'No state has the label "{target}": the automaton never gets there on these inputs.'
     return ""
 

@@ -9,15 +9,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from wfa2formal.automata import Automaton
-from wfa2formal.errors import LimitError, QueryError
-from wfa2formal.markov.kernels import Kernel, free_kernel, generated_kernel, observed_kernel
+from wfa2formal.markov.kernels import DRAWN_KERNELS, Kernel, free_kernel
 from wfa2formal.markov.layout import Layout
 from wfa2formal.markov.model import Model, Property
 from wfa2formal.markov.outcomes import (
@@ -32,8 +30,10 @@ from wfa2formal.query import (
     Apply,
     Dominant,
     Formula,
-    Inputs,
+    InputSource,
+    ObservedInputs,
     Pattern,
+    PatternInputs,
     Query,
     Reads,
     is_condition,
@@ -77,7 +77,12 @@ def input_layout(automaton: Automaton, inputs: Literal["observed", "any"]) -> La
     anything = np.zeros(len(automaton.alphabet), np.int64)
     some = Pattern(anything, np.ones((2, 1), np.int64), np.array([False, True]))
     free = inputs == "any"
-    return plain_layout(Compiler(automaton).product(some if free else "observed", (), chosen=free))
+    source = (
+        PatternInputs("any+", some)
+        if free
+        else ObservedInputs(inputs, Pattern.everything(len(anything)))
+    )
+    return plain_layout(Compiler(automaton).product(source, (), chosen=free))
 
 
 def input_model(layout: Layout) -> Model:
@@ -91,20 +96,6 @@ def input_model(layout: Layout) -> Model:
         for number, name in enumerate(layout.product.kernel.automaton.labels)
     }
     return layout.model({"end": _ended(layout)} | labels)
-
-
-def sought(query: Query) -> Formula:
-    """What a chooser tries to make true: a witness satisfies it, and so does a counterexample."""
-    return negation(query.formula) if query.minimises else query.formula
-
-
-@contextmanager
-def naming(query: Query) -> Iterator[None]:
-    """Say which query an error is about."""
-    try:
-        yield
-    except (LimitError, QueryError) as error:
-        raise type(error)(f"{query.place}, query {query.name!r}: {error}") from None
 
 
 class Compiler:
@@ -123,11 +114,11 @@ class Compiler:
             query: f"goal_{query.name if _SAFE_NAME.fullmatch(query.name) else place}"
             for place, query in enumerate(self._direct, 1)
         }
-        self._sharing: dict[tuple[Inputs, bool], list[Query]] = {}
+        self._sharing: dict[tuple[InputSource, bool], list[Query]] = {}
         for query in sorted(self._direct, key=lambda query: self._direct[query] is None):
-            self._sharing.setdefault((query.inputs, query.averages), []).append(query)
+            self._sharing.setdefault((query.inputs, query.question.chooses), []).append(query)
         self._kernels: dict[object, Kernel] = {}
-        self._plain: dict[tuple[Inputs, bool], tuple[Layout, Model]] = {}
+        self._plain: dict[tuple[InputSource, bool], tuple[Layout, Model]] = {}
 
     @property
     def queries(self) -> list[Query]:
@@ -135,79 +126,77 @@ class Compiler:
         return [query for group in self._sharing.values() for query in group]
 
     def problem(self, query: Query) -> Problem:
-        direct = self._direct[query]
+        direct, question = self._direct[query], query.question
         optimum: Literal["", "max", "min"] = (
-            "" if query.averages else "min" if query.minimises else "max"
+            "min" if question.minimises else "max" if question.chooses else ""
         )
-        reward = "steps" if query.question == "expected_steps" else None
-        with naming(query):
+        reward = "steps" if question.counts_steps else None
+        with query.named_in_errors():
             if direct is None:
                 layout, model = self._judged(query)
-                asked = Property("goal", optimum, never=query.minimises, reward=reward)
+                asked = Property("goal", optimum, never=question.minimises, reward=reward)
             else:
                 layout, model = self._shared(query)
                 asked = Property(self._labels[query], optimum, direct.within, direct.never, reward)
         return Problem(query, model, asked, layout)
 
     def witness(self, query: Query) -> Witness | None:
-        """A shortest input with a path that satisfies `sought(query)`, if there is one."""
-        with naming(query):
-            formulas = [sought(query)]
-            return self.product(query.inputs, formulas, chosen=True, extent="witness").witness()
+        """A shortest input with a path that meets the query's goal, if there is one."""
+        with query.named_in_errors():
+            return self.product(query.inputs, query.goals, chosen=True, extent="witness").witness()
 
     def product(
-        self, inputs: Inputs, formulas: Sequence[Formula], *, chosen: bool, extent: Extent = "all"
+        self,
+        inputs: InputSource,
+        formulas: Sequence[Formula],
+        *,
+        chosen: bool,
+        extent: Extent = "all",
     ) -> Product:
         return Product(*self.kernel(inputs, formulas, chosen=chosen), formulas, extent=extent)
 
     def kernel(
-        self, inputs: Inputs, formulas: Iterable[Formula], *, chosen: bool
+        self, inputs: InputSource, formulas: Iterable[Formula], *, chosen: bool
     ) -> tuple[Kernel, Pattern]:
         """A kernel whose groups neither the formulas nor the pattern split, and that pattern."""
         tokens = np.arange(len(self.automaton.alphabet))
-        pattern = inputs if isinstance(inputs, Pattern) else Pattern.everything(len(tokens))
+        pattern = inputs.pattern
         sets = (test.tokens.array for test in tests(*formulas) if isinstance(test, Reads))
         signature, _ = distinct((np.isin(tokens, ids) for ids in sets), len(tokens))
         pairs = pattern.group * len(tokens) + signature
         _, examples, group = np.unique(pairs, return_index=True, return_inverse=True)
         used = pattern.successor.max(axis=0)[pattern.group[examples]] != NOWHERE
-        key = (inputs is pattern or inputs, chosen, group.tobytes(), used.tobytes())
+        key = (inputs.is_set or inputs, chosen, group.tobytes(), used.tobytes())
         if key in self._kernels:
             kernel = self._kernels.pop(key)
-        elif inputs is pattern:
+        elif inputs.is_set:
             kernel = free_kernel(self.automaton, group, used, chosen=chosen)
         else:
-            build = observed_kernel if inputs == "observed" else generated_kernel
-            kernel = build(self.automaton, group)
+            kernel = DRAWN_KERNELS[type(inputs)](self.automaton, group)
         self._kernels = dict([*self._kernels.items(), (key, kernel)][-_KEPT_KERNELS:])
         return kernel, pattern
 
     def _shared(self, query: Query) -> tuple[Layout, Model]:
-        key = (query.inputs, query.averages)
+        key = (query.inputs, query.question.chooses)
         if key not in self._plain:
             self._plain.clear()
-            layout = plain_layout(self.product(query.inputs, (), chosen=not query.averages))
+            layout = plain_layout(self.product(query.inputs, (), chosen=query.question.chooses))
             labels = {"end": _ended(layout)}
             for other in self._sharing[key]:
                 if direct := self._direct[other]:
                     members = plain_label(layout, direct.condition, direct.shape)
-                    waits = other.question == "expected_steps"
+                    waits = other.question.counts_steps
                     labels[self._labels[other]] = members | labels["end"] if waits else members
             self._plain[key] = layout, layout.model(labels)
         return self._plain[key]
 
     def _judged(self, query: Query) -> tuple[Layout, Model]:
         self._plain.clear()
-        waits = query.question == "expected_steps"
-        formulas = (
-            [Apply("eventually", (query.formula,))]
-            if waits
-            else [sought(query), *query.formulas[1:]]
-        )
+        waits = query.question.counts_steps
         product = self.product(
-            query.inputs, formulas, chosen=not query.averages, extent="unsettled"
+            query.inputs, query.goals, chosen=query.question.chooses, extent="unsettled"
         )
-        may_not_end = query.inputs == "generated" and not waits
+        may_not_end = query.inputs.may_not_end and not waits
         layout = judged_layout(product, endless=endless_states(product) if may_not_end else ())
         terminals = np.arange(len(layout.terminal_state))
         names = ("goal", "fail", "restart")[: len(terminals)]
@@ -221,12 +210,12 @@ def _ended(layout: Layout) -> np.ndarray:
 
 def _direct(query: Query, portable: bool) -> _Direct | None:
     reads = any(isinstance(test, Reads) for test in query.tests)
-    if reads or query.given or (isinstance(query.inputs, Pattern) and query.inputs.empty):
+    if reads or query.given or query.inputs.pattern.empty:
         return None
-    if query.question == "expected_steps":
+    if query.question.counts_steps:
         return _Direct("eventually", query.formula, None, False)
-    direct = _shape(sought(query), query.minimises)
-    if query.averages and (direct is None or direct.shape == "not finally"):
+    direct = _shape(query.goals[0], query.question.minimises)
+    if not query.question.chooses and (direct is None or direct.shape == "not finally"):
         direct = _shape(negation(query.formula), True)
         return direct if direct and direct.within and not portable else None
     return None if direct and direct.never and direct.within and portable else direct

@@ -10,6 +10,7 @@ from scipy.sparse import csr_array, eye_array
 
 from wfa2formal.automata import Automaton
 from wfa2formal.errors import QueryError
+from wfa2formal.query import GeneratedInputs, ObservedInputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,6 +121,9 @@ def generated_kernel(automaton: Automaton, group: np.ndarray) -> Kernel:
         )
     draws = _draws(automaton, group, np.arange(len(alphabet)), weights)
     return Kernel(automaton, False, group, *draws, automaton.rows, ends)
+
+
+DRAWN_KERNELS = {ObservedInputs: observed_kernel, GeneratedInputs: generated_kernel}
 
 
 def _preference(automaton: Automaton, tokens: np.ndarray) -> np.ndarray:

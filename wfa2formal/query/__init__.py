@@ -1,6 +1,6 @@
 """The query language: parsing it, and what its formulas and patterns mean."""
 
-from wfa2formal.query.english import describe, describe_formula, describe_inputs
+from wfa2formal.query.english import describe, describe_formula
 from wfa2formal.query.formulas import (
     Apply,
     Constant,
@@ -21,7 +21,9 @@ from wfa2formal.query.formulas import (
 from wfa2formal.query.monitor import Follower, Monitor, judge
 from wfa2formal.query.parsing import parse
 from wfa2formal.query.patterns import Pattern
-from wfa2formal.query.queries import Bound, Inputs, Queries, Query, Question
+from wfa2formal.query.queries import Bound, Queries, Query
+from wfa2formal.query.questions import Question
+from wfa2formal.query.sources import GeneratedInputs, InputSource, ObservedInputs, PatternInputs
 
 __all__ = [
     "Apply",
@@ -30,9 +32,12 @@ __all__ = [
     "Dominant",
     "Follower",
     "Formula",
-    "Inputs",
+    "GeneratedInputs",
+    "InputSource",
     "Monitor",
+    "ObservedInputs",
     "Pattern",
+    "PatternInputs",
     "Queries",
     "Query",
     "Question",
@@ -44,7 +49,6 @@ __all__ = [
     "conditions",
     "describe",
     "describe_formula",
-    "describe_inputs",
     "holds_at",
     "is_about_last_step",
     "is_condition",

@@ -3,48 +3,24 @@
 import json
 
 from wfa2formal.query.formulas import Apply, Constant, Dominant, Formula, Reads, Score
-from wfa2formal.query.patterns import Pattern
 from wfa2formal.query.queries import Query
 
 _RELATIONS = {"<": "below", "<=": "at most", ">": "above", ">=": "at least"}
 _OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<"}
-_NUMBERS = {
-    "probability": "probability",
-    "max_probability": "highest probability",
-    "min_probability": "lowest probability",
-}
 
 
 def describe(query: Query) -> str:
     """What a query asks, in one sentence."""
-    claim, inputs = describe_formula(query.formula), describe_inputs(query)
-    if query.question == "possible":
-        return f"Among {inputs}, is there one where {claim}?"
-    if query.question == "certain":
-        return f"On every one of {inputs}, is it true that {claim}?"
-    if query.question == "expected_steps":
-        number = f"the mean number of tokens read until {claim} or the input ends"
-    else:
-        number = f"the {_NUMBERS[query.question]} that {claim}"
+    inputs, formula = query.inputs.description, describe_formula(query.formula)
+    asked = query.question.wording.format(inputs=inputs, formula=formula)
+    if query.question.seeks_witness:
+        return asked
     if query.given is not None:
         inputs += f", given that {describe_formula(query.given)}"
     if query.bound is None:
-        return f"Over {inputs}, what is {number}?"
+        return f"Over {inputs}, what is {asked}?"
     relation, threshold = str(query.bound).split()
-    return f"Over {inputs}, is {number} {_RELATIONS[relation]} {threshold}?"
-
-
-def describe_inputs(query: Query) -> str:
-    if not isinstance(query.inputs, Pattern):
-        return {"observed": "inputs like the sample's", "generated": "the model's own texts"}[
-            query.inputs
-        ]
-    text, count = " ".join(query.inputs_text.split()), query.inputs.count
-    if text == "any+":
-        return "the inputs of one token or more"
-    if count is None or count >= 10**15:
-        return f"the inputs that match {text}"
-    return f"the one input {text}" if count == 1 else f"the {count:,} inputs that match {text}"
+    return f"Over {inputs}, is {asked} {_RELATIONS[relation]} {threshold}?"
 
 
 def describe_formula(formula: Formula, *, negated: bool = False) -> str:

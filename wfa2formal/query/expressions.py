@@ -46,23 +46,21 @@ Expression = TokenSet | Chain | Either | Repeat | Near
 
 def determinise(expression: Expression, tokens: int) -> Pattern:
     """The pattern of an expression over an alphabet of that many tokens."""
-    graph = _Graph()
+    graph = _Graph(tokens)
     end = graph.add(expression, graph.state())
     sets = tuple(dict.fromkeys(tokens for row in graph.moves for tokens, _ in row))
-    group, groups_of = partition(sets, tokens)
+    group, groups_of = _groups(sets, tokens)
     successor, accepting = _minimised(*_subsets(graph, end, groups_of, int(group.max()) + 1))
     columns, merged = np.unique(successor, axis=1, return_inverse=True)
     return Pattern(merged.ravel()[group], columns, accepting, tuple(graph.written.values()))
 
 
-def partition(
-    sets: Iterable[TokenSet], tokens: int
-) -> tuple[np.ndarray, dict[TokenSet, list[int]]]:
+def _groups(sets: Iterable[TokenSet], tokens: int) -> tuple[np.ndarray, dict[TokenSet, list[int]]]:
     """Each token's group, such that no set splits a group; and the groups of each set."""
     sets = tuple(sets)
-    members = (np.bincount(one.array, minlength=tokens) > 0 for one in sets)
+    members = (np.bincount(one.array, minlength=tokens)[:tokens] > 0 for one in sets)
     group, _ = distinct(members, tokens)
-    return group, {one: np.unique(group[one.array]).tolist() for one in sets}
+    return group, {one: np.unique(group[one.array[one.array < tokens]]).tolist() for one in sets}
 
 
 def _too_large(what: str) -> LimitError:
@@ -75,7 +73,8 @@ def _too_large(what: str) -> LimitError:
 class _Graph:
     """A nondeterministic automaton with free moves. No piece has a move back to its entry."""
 
-    def __init__(self) -> None:
+    def __init__(self, tokens: int) -> None:
+        self.tokens = tokens  # a set's members past these are left out
         self.moves: list[list[tuple[TokenSet, int]]] = []
         self.free: list[list[int]] = []
         self.written: dict[int, TokenSet] = {}
@@ -92,7 +91,7 @@ class _Graph:
 
     def move(self, source: int, tokens: TokenSet, target: int) -> int:
         self.written[id(tokens)] = tokens
-        if tokens.ids:
+        if tokens.ids and tokens.array[0] < self.tokens:
             self.moves[source].append((tokens, target))
         return target
 

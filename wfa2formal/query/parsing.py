@@ -20,16 +20,18 @@ from wfa2formal.query.formulas import (
     Score,
     is_condition,
 )
-from wfa2formal.query.inputs import InputReader
-from wfa2formal.query.queries import AVERAGES, Bound, Inputs, Queries, Query, Question
-from wfa2formal.query.source import MAX_DEPTH, OPERATORS, Source
+from wfa2formal.query.input_parsing import InputReader
+from wfa2formal.query.queries import Bound, Queries, Query
+from wfa2formal.query.questions import QUESTIONS, Question
+from wfa2formal.query.sources import DISTRIBUTIONS, InputSource
+from wfa2formal.query.syntax import MAX_DEPTH, OPERATORS, QueryText
 
 MAX_WITHIN = 10_000
 MAX_FORMULA_SIZE = 5_000
 
 # Where a name of this kind is used, these words mean something else.
 _RESERVED = {
-    "set_definition": ("any", "file", "near", "observed", "generated", "let", "tokens"),
+    "set_definition": ("any", "file", "near", *DISTRIBUTIONS, "let", "tokens"),
     "formula_definition": ("true", "false", *OPERATORS),
 }
 
@@ -40,23 +42,23 @@ def parse(queries: FilePath, alphabet: Alphabet, labels: Sequence[str]) -> Queri
     """Read queries from a string, or from the file at a `Path`.
 
     >>> queries = parse("rare: probability(eventually bad)", Alphabet(("a",)), ["ok", "bad"])
-    >>> [(query.name, query.inputs) for query in queries]
+    >>> [(query.name, query.inputs.text) for query in queries]
     [('rare', 'observed')]
     """
     if isinstance(queries, os.PathLike):
-        source = Source(read_text(queries, "query file"), Path(queries))
+        source = QueryText(read_text(queries, "query file"), Path(queries))
     elif not isinstance(queries, str):
         raise UsageError(f"Queries are a string or a Path, not a {type(queries).__name__}.")
     elif queries.endswith(".wq") and len(queries.split()) == 1:
         raise UsageError(f"A string is read as query text. For the file, pass Path({queries!r}).")
     else:
-        source = Source(queries)
+        source = QueryText(queries)
     return Queries(source.text, _Reader(source, alphabet, labels).queries())
 
 
 def parse_condition(text: str, alphabet: Alphabet, labels: Sequence[str]) -> Formula:
     """Read one condition on a step, such as `score(health) >= 0.8`."""
-    source = Source(text)
+    source = QueryText(text)
     tree = source.tree("formula")
     condition = _Reader(source, alphabet, labels).formula(tree)
     if not is_condition(condition):
@@ -67,7 +69,7 @@ def parse_condition(text: str, alphabet: Alphabet, labels: Sequence[str]) -> For
 class _Reader:
     """Resolves the statements of one text, in order. Nodes are lark's trees and tokens."""
 
-    def __init__(self, source: Source, alphabet: Alphabet, labels: Sequence[str]) -> None:
+    def __init__(self, source: QueryText, alphabet: Alphabet, labels: Sequence[str]) -> None:
         self.source, self.inputs = source, InputReader(source, alphabet)
         self.labels = {name: number for number, name in enumerate(labels)}
         self.formulas: dict[str, Formula] = {}
@@ -100,14 +102,15 @@ class _Reader:
 
     def query(self, name: str, node: Any) -> Query:
         heading, asked, body, given, over, comparison = node.children
-        question: Any = asked.children[0].value
+        question = QUESTIONS[asked.children[0]]
         formula = self.formula(body)
-        if question == "expected_steps" and not is_condition(formula):
-            problem = "`expected_steps` takes a condition on one step, with no temporal operator."
+        if question.counts_steps and not is_condition(formula):
+            problem = (
+                f"`{question.keyword}` takes a condition on one step, with no temporal operator."
+            )
             raise self.source.error(body, problem)
-        if given and question != "probability":
+        if given and not question.takes_given:
             raise self.source.error(given, "`given` goes only with `probability`.")
-        default = "observed" if question in AVERAGES else "any+"
         return Query(
             name=name,
             text=self.source.written(node)[len(heading) :].strip(),
@@ -116,37 +119,38 @@ class _Reader:
             formula=formula,
             given=given and self.formula(given),
             inputs=self.over(question, over),
-            inputs_text=self.source.written(over) if over else default,
             bound=comparison and self.bound(question, comparison),
         )
 
-    def over(self, question: Question, node: Any) -> Inputs:
-        if node is None:
-            return "observed" if question in AVERAGES else self.inputs.pattern(None)
-        if node.data == "distribution":
-            if question not in AVERAGES:
-                problem = f"`{question}` needs a pattern, such as `any+`, and not a distribution."
+    def over(self, question: Question, node: Any) -> InputSource:
+        if node is None and not question.chooses:
+            return self.inputs.distribution("observed")
+        if node is not None and node.data == "distribution":
+            if question.chooses:
+                problem = (
+                    f"`{question.keyword}` needs a pattern, such as `any+`, and not a distribution."
+                )
                 raise self.source.error(node, problem)
-            return node.children[0].value
-        pattern = self.inputs.pattern(node)
-        if question in AVERAGES and pattern.count is None:
+            return self.inputs.distribution(node.children[0].value)
+        inputs = self.inputs.pattern(node, real=question.chooses)
+        if not question.chooses and inputs.pattern.count is None:
             problem = (
-                f"`{question}` needs a finite pattern, and this one has infinitely many inputs. "
-                "Replace `*` and `+` by a count such as {1,5}."
+                f"`{question.keyword}` needs a finite pattern, and this one has infinitely many "
+                "inputs. Replace `*` and `+` by a count such as {1,5}."
             )
             raise self.source.error(node, problem)
-        return pattern
+        return inputs
 
     def bound(self, question: Question, node: Any) -> Bound:
         relation, number = node.children
-        if question in ("possible", "certain"):
+        if question.seeks_witness:
             problem = (
-                f"`{question}` gives a verdict and takes no comparison. "
+                f"`{question.keyword}` gives a verdict and takes no comparison. "
                 "To compare a number, use `max_probability` or `min_probability`."
             )
             raise self.source.error(node, problem)
         threshold = self.source.number(number)
-        if threshold > 1 and question != "expected_steps":
+        if threshold > question.most:
             raise self.source.error(number, "A probability lies from 0 to 1: write 5% as 0.05.")
         return Bound(relation.value, threshold)
 
@@ -214,7 +218,7 @@ class _Reader:
             case "name" if first in self.formulas:
                 return self.formulas[first]
             case "token":
-                return Reads(self.inputs.token_set(first))
+                return Reads(self.inputs.known(self.inputs.token_set(first)))
             case "dominant":
                 margin = node.children[1]
                 return Dominant(*self.label(first), margin and float(self.source.number(margin)))

@@ -8,6 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
 
+from wfa2formal.automata.running import walk
 from wfa2formal.query.formulas import TokenSet
 from wfa2formal.sequences import Sequences
 
@@ -86,12 +87,12 @@ class Pattern:
 
     def matches(self, sequences: Sequences) -> np.ndarray:
         """Whether each sequence is in the set."""
+        return self.matching_prefixes(sequences)[sequences.whole_prefixes]
+
+    def matching_prefixes(self, sequences: Sequences) -> np.ndarray:
         table = np.vstack([self.successor, np.full(self.successor.shape[1], NOWHERE)])
-        order, columns = sequences.columns()
-        states = np.zeros(len(sequences), np.int64)
-        for tokens in columns:
-            states[: len(tokens)] = table[states[: len(tokens)], self.group[tokens]]
-        return np.append(self.accepting, False)[states[np.argsort(order)]]
+        groups = Sequences(self.group[sequences.tokens], sequences.offsets)
+        return np.append(self.accepting, False)[walk(table, 0, groups)]
 
     def draw(self, count: int, rng: np.random.Generator) -> Sequences:
         """Independent inputs from a finite set that is not empty, each equally likely."""

@@ -3,18 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Literal
 
+from wfa2formal.errors import LimitError, QueryError
 from wfa2formal.query.formulas import RELATIONS, Formula, Reads, Test, TokenSet, tests
-from wfa2formal.query.patterns import Pattern
-
-Question = Literal[
-    "probability", "expected_steps", "possible", "certain", "max_probability", "min_probability"
-]
-Inputs = Literal["observed", "generated"] | Pattern
-AVERAGES = ("probability", "expected_steps")
+from wfa2formal.query.questions import Question
+from wfa2formal.query.sources import InputSource
 
 
 @dataclass(frozen=True)
@@ -41,18 +37,17 @@ class Query:
     question: Question
     formula: Formula  # for `expected_steps`, the condition
     given: Formula | None
-    inputs: Inputs  # queries that write the same pattern share one object
-    inputs_text: str
+    inputs: InputSource
     bound: Bound | None
 
     @property
-    def averages(self) -> bool:
-        """Whether inputs are drawn at random, and not chosen."""
-        return self.question in AVERAGES
+    def makes_claim(self) -> bool:
+        return self.question.seeks_witness or self.bound is not None
 
     @property
-    def minimises(self) -> bool:
-        return self.question in ("certain", "min_probability")
+    def goals(self) -> tuple[Formula, ...]:
+        """What runs are judged by: the question's goal, then any formula after `given`."""
+        return (self.question.goal(self.formula), *self.formulas[1:])
 
     @property
     def formulas(self) -> tuple[Formula, ...]:
@@ -66,7 +61,14 @@ class Query:
     def token_sets(self) -> tuple[TokenSet, ...]:
         """The sets in the formulas and the pattern."""
         read = tuple(test.tokens for test in self.tests if isinstance(test, Reads))
-        return read + (self.inputs.token_sets if isinstance(self.inputs, Pattern) else ())
+        return read + self.inputs.pattern.token_sets
+
+    @contextmanager
+    def named_in_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (LimitError, QueryError) as error:
+            raise type(error)(f"{self.place}, query {self.name!r}: {error}") from None
 
 
 @dataclass(frozen=True, eq=False)

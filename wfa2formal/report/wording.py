@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, TypeGuard
 
 from wfa2formal.automata import HELD_OUT, KINDS, Automaton, Fidelity
 from wfa2formal.checking import Estimate, ModelSize, Result, Results
-from wfa2formal.query import Pattern, describe_inputs
 from wfa2formal.report.spelling import counted, number, percent, percent_at_most
 
 if TYPE_CHECKING:
@@ -35,7 +34,7 @@ def confidence() -> str:
 
 def seeks_input(result: Result) -> bool:
     """Whether the answer is an input, or that there is none, and not a number."""
-    return result.query.question in ("possible", "certain")
+    return result.query.question.seeks_witness
 
 
 def lacks_proof(result: Result, results: Results) -> bool:
@@ -146,12 +145,12 @@ def refinement(results: VerifiedResults) -> str:
 def inputs(result: Result) -> str:
     """What a query ranges over, and how the inputs are weighted."""
     query = result.query
-    if query.inputs == "observed":
+    if query.inputs.text == "observed":
         return "Inputs like the sample's, with tokens and lengths as frequent as they are there."
-    if not isinstance(query.inputs, Pattern):
+    if not query.inputs.is_set:
         return "Texts that the model writes itself, by drawing each token from its own scores."
-    named = describe_inputs(query)
-    equal = query.averages and query.inputs.count != 1
+    named = query.inputs.description
+    equal = not query.question.chooses and query.inputs.pattern.count != 1
     return f"{named[0].upper()}{named[1:]}{', all equally likely' * equal}."
 
 
@@ -172,7 +171,7 @@ def attempts(result: Result) -> str:
 def notes(result: Result, automaton: Automaton) -> list[str]:
     found = list(result.notes)
     # On other automata the checker has noted that the number is only a bound.
-    if automaton.deterministic and not (result.query.averages or seeks_input(result)):
+    if automaton.deterministic and not (not result.query.question.chooses or seeks_input(result)):
         found.append(
             "The chooser of tokens sees the automaton's state. This automaton is deterministic, "
             "so a fixed input does as well."
@@ -188,7 +187,7 @@ def figure(result: Result, value: float, digits: int = 4) -> str:
 
 def measured(result: Result) -> Estimate | None:
     """The network's number, if it compares with Storm's. A best case has no such counterpart."""
-    return result.network if result.query.averages else None
+    return result.network if not result.query.question.chooses else None
 
 
 def automaton_value(result: Result, digits: int = 4) -> str:
@@ -213,15 +212,15 @@ def interval(result: Result) -> str:
 
 def quantity(result: Result) -> str:
     """What Storm's number is."""
-    if result.query.averages:
-        return "probability" if result.query.question == "probability" else "mean number of tokens"
-    return "lowest probability" if result.query.minimises else "highest probability"
+    if not result.query.question.chooses:
+        return "probability" if result.query.question.takes_given else "mean number of tokens"
+    return "lowest probability" if result.query.question.minimises else "highest probability"
 
 
 def witness_role(result: Result) -> str:
     if not seeks_input(result):
         return "best input found"
-    return "counterexample" if result.query.minimises else "witness"
+    return "counterexample" if result.query.question.minimises else "witness"
 
 
 def level(result: Result) -> str:
@@ -256,7 +255,9 @@ def evidence(result: Result, automaton: Automaton) -> str:
         return f"This is about the automaton, which {_matched(found)}."
     role = witness_role(result)
     if result.evidence == "proved" and seeks_input(result) and result.witness is not None:
-        missed = " The automaton did not predict it." * (result.value == result.query.minimises)
+        missed = " The automaton did not predict it." * (
+            result.value == result.query.question.minimises
+        )
         return f"The network itself was run on the {role}, and confirms it.{missed}"
     opening = {
         "disputed": "The automaton and the network disagree on this number.",

@@ -12,7 +12,7 @@ import numpy as np
 
 from wfa2formal.automata import Automaton
 from wfa2formal.checking import Estimate, Result
-from wfa2formal.query import Pattern, Query, describe_inputs, judge
+from wfa2formal.query import Query, judge
 from wfa2formal.sequences import Sequences
 from wfa2formal.verification.agreement import mistakes
 from wfa2formal.verification.exhaustive import fits, run_all
@@ -46,9 +46,9 @@ class Average(Inquiry):
         self._census: Tally | None = None
         self._last_misfit = np.inf
         self._attempts: list[Attempt] = []
-        if isinstance(query.inputs, Pattern) and fits(query.inputs, budget.exhaustive):
+        if query.inputs.is_set and fits(query.inputs.pattern, budget.exhaustive):
             before = subject.network.calls
-            census = run_all(subject, query, query.inputs)
+            census = run_all(subject, query, query.inputs.pattern)
             self._census = census.tally if census.complete else None
             spent = subject.network.calls - before
             self._attempts.append(Attempt("inputs of the set in turn", census.tally.inputs, spent))
@@ -147,14 +147,14 @@ class Average(Inquiry):
         subject, query, sample = self.subject, self.query, _Sample()
         calls, work = subject.network.calls, subject.work
         done = 0
-        if query.inputs == "observed":
+        if query.inputs.text == "observed":
             count = min(count, len(observed))
         while done < count:
             # Batches start small, since nothing is known yet of what an input costs.
             size = min(count - done, subject.rows, max(FIRST_BATCH, done))
-            if isinstance(query.inputs, Pattern):
-                batch = self._judged(query.inputs.draw(size, self.rng), sample.tally)
-            elif query.inputs == "observed":
+            if query.inputs.is_set:
+                batch = self._judged(query.inputs.pattern.draw(size, self.rng), sample.tally)
+            elif query.inputs.text == "observed":
                 batch = self._judged(observed.select(done + np.arange(size)), sample.tally)
             else:
                 batch = generate(subject, query, size, self.rng, sample.tally)
@@ -168,7 +168,7 @@ class Average(Inquiry):
         return sample
 
     def _judged(self, inputs: Sequences, tally: Tally) -> Sequences:
-        formulas, shared = followed(self.query), self.query.inputs == "observed"
+        formulas, shared = followed(self.query), self.query.inputs.text == "observed"
         for batch in inputs.chunks(4 * self.subject.rows):
             outputs = self.subject.outputs(formulas, batch, shared=shared)
             judgements = [judge(formula, batch, *outputs) for formula in formulas]
@@ -179,14 +179,14 @@ class Average(Inquiry):
         tally = sample.tally
         if not tally.relevant + tally.cut:
             return None
-        if self.query.question == "probability":
+        if self.query.question.takes_given:
             return tally.share()
         return tally.mean_steps(self._longest(tally))
 
     def _longest(self, tally: Tally) -> int:
-        if isinstance(self.query.inputs, Pattern):
-            return self.query.inputs.longest or 0
-        if self.query.inputs == "generated":
+        if self.query.inputs.is_set:
+            return self.query.inputs.pattern.longest or 0
+        if self.query.inputs.may_not_end:
             return tally.most_steps
         return int(np.append(self.subject.sample.lengths, self._reserved.lengths).max())
 
@@ -197,7 +197,7 @@ class Average(Inquiry):
                 f"{sample.tally.cut:,} texts were cut before the formula was settled, at "
                 f"{LONGEST_TEXT:,} tokens or less. The interval allows for either outcome."
             )
-        elif self.query.question == "expected_steps" and isinstance(self.query.inputs, str):
+        elif self.query.question.counts_steps and not self.query.inputs.is_set:
             notes.append(
                 "The interval assumes that no input takes more steps than the longest seen "
                 f"({self._longest(sample.tally):,})."
@@ -205,18 +205,18 @@ class Average(Inquiry):
         return notes
 
     def _too_few(self, estimate: Estimate) -> str:
-        remedy = "A larger sample" if self.query.inputs == "observed" else "More `samples`"
+        remedy = "A larger sample" if self.query.inputs.text == "observed" else "More `samples`"
         return (
             f"The bound lies inside the {CONFIDENCE:.0%} interval: {estimate.samples:,} inputs are "
             f"too few to decide it. {remedy} would narrow the interval."
         )
 
     def _distribution(self) -> str:
-        if self.query.inputs == "observed":
+        if self.query.inputs.text == "observed":
             return "held-out sequences of the sample"
-        if self.query.inputs == "generated":
+        if self.query.inputs.may_not_end:
             return "texts that the network drew itself"
-        return f"{'' if self._census else 'uniform draws from '}{describe_inputs(self.query)}"
+        return f"{'' if self._census else 'uniform draws from '}{self.query.inputs.description}"
 
 
 def _tolerance(estimate: Estimate) -> float:

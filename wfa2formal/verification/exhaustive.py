@@ -48,9 +48,9 @@ def run_all(subject: Subject, query: Query, pattern: Pattern, *, patience: int =
         settled = follower.monitor.settled[runs.monitor].all(axis=1)
         decided = np.where(settled, completions[places], pattern.accepting[places])
         census.tally.add(holds, runs.trail.depth, decided)
-        wanted = np.flatnonzero((decided > 0) & (holds[:, 0] != query.minimises))
+        wanted = np.flatnonzero((decided > 0) & (holds[:, 0] != query.question.minimises))
         shorter = census.witness is None or runs.trail.depth < len(census.witness)
-        if len(wanted) and shorter and not query.averages:
+        if len(wanted) and shorter and query.question.chooses:
             census.witness = runs.trail.inputs(wanted[:1])[0]
         going = np.flatnonzero(~settled)
         for rows, tokens in choices.batches(places[going], subject.rows):

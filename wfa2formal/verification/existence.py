@@ -12,8 +12,7 @@ from wfa2formal.automata import Automaton
 from wfa2formal.checking import Estimate, Result
 from wfa2formal.errors import LimitError
 from wfa2formal.markov import Compiler
-from wfa2formal.markov.compiling import sought
-from wfa2formal.query import Pattern, Query, describe_inputs, judge
+from wfa2formal.query import Query, judge
 from wfa2formal.sequences import Sequences
 from wfa2formal.verification.agreement import covering, differing, likeliest_path
 from wfa2formal.verification.exhaustive import Census, fits, run_all
@@ -46,10 +45,10 @@ class _Trial:
 class Existence(Inquiry):
     def __init__(self, subject: Subject, query: Query, budget: Budget, seed: int) -> None:
         super().__init__(subject, query, budget, seed)
-        assert isinstance(query.inputs, Pattern)
-        self._pattern, self._sought = query.inputs, sought(query)
+        assert query.inputs.is_set
+        self._pattern, self._sought = query.inputs.pattern, query.goals[0]
         self._search = Search(subject, self._sought, self._pattern, self.rng)
-        self._decides = query.question in ("possible", "certain")
+        self._decides = query.question.seeks_witness
         self._walk_steps = int(np.clip(2 * subject.sample.lengths.mean(), *WALK_STEPS))
         self._census, self._trial, self._rounds = Census(), _Trial(), 0
         self._doubt = ""  # why the absence of a witness shows nothing
@@ -162,7 +161,7 @@ class Existence(Inquiry):
         if census.complete:
             found |= {
                 "network": census.tally.exact_estimate(query),
-                "distribution": describe_inputs(query),
+                "distribution": query.inputs.description,
             }
         shown = search.witness if self._decides else search.best
         if shown is not None:
@@ -171,17 +170,17 @@ class Existence(Inquiry):
             verdict = "unknown" if query.bound else None
             return self._result(checked, self._about_best(), verdict=verdict, **found)
         if search.witness is not None or census.complete:
-            verdict = VERDICTS[(search.witness is None) == query.minimises]
+            verdict = VERDICTS[(search.witness is None) == query.question.minimises]
             return self._result(checked, verdict=verdict, evidence="proved", **found)
         return self._unproved(checked, found)
 
     def _unproved(self, checked: Result, found: dict[str, Any]) -> VerifiedResult:
         query, drawn = self.query, self._trial.drawn
-        role = "counterexample" if query.minimises else "witness"
+        role = "counterexample" if query.question.minimises else "witness"
         rate = upper_bound(0, drawn)
         share = (
             Estimate(1.0, 1 - rate, 1.0, drawn)
-            if query.minimises
+            if query.question.minimises
             else Estimate(0.0, 0.0, rate, drawn)
         )
         found |= {"network": share, "rate_bound": rate, "distribution": self._distribution()}
@@ -197,12 +196,12 @@ class Existence(Inquiry):
             f"The automaton has no {role}, and matched the network on all "
             f"{self._trial.compared:,} test inputs."
         )
-        verdict = VERDICTS[query.minimises]
+        verdict = VERDICTS[query.question.minimises]
         return self._result(checked, support, verdict=verdict, evidence="tested", **found)
 
     def _distribution(self) -> str:
         if self._pattern.count:
-            return f"uniform draws from {describe_inputs(self.query)}"
+            return f"uniform draws from {self.query.inputs.description}"
         return f"random walks through the pattern, of up to {self._walk_steps} free steps"
 
     def _replayed(self, automaton: Automaton, tokens: np.ndarray) -> dict[str, Any]:
@@ -218,7 +217,7 @@ class Existence(Inquiry):
 
     def _about_best(self) -> str:
         found = self._search.witness is not None
-        outcome = "holds" if found != self.query.minimises else "does not hold"
+        outcome = "holds" if found != self.query.question.minimises else "does not hold"
         note = f"On the best input found, the formula {outcome}. " * (self._search.best is not None)
         return note + (
             "The network is deterministic, so this probability is the automaton's alone. For a "

@@ -8,7 +8,6 @@ import numpy as np
 
 from wfa2formal.extraction.counting import first_in_groups, heaviest
 from wfa2formal.markov import Compiler
-from wfa2formal.markov.compiling import sought
 from wfa2formal.query import Pattern, Query
 from wfa2formal.query.patterns import gathered
 from wfa2formal.sequences import Sequences, ranges
@@ -27,7 +26,7 @@ class Guide:
     """The product of automaton, pattern and monitor, as a graph with a cost to go."""
 
     def __init__(self, compiler: Compiler, query: Query, pattern: Pattern) -> None:
-        product = compiler.product(pattern, [sought(query)], chosen=True, extent="unsettled")
+        product = compiler.product(query.inputs, [query.goals[0]], chosen=True, extent="unsettled")
         self._product, self._kernel = product, product.kernel
         settled = product.monitor.settled[product.monitor_state, 0]
         holds = product.monitor.accepting[product.monitor_state, 0]

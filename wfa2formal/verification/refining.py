@@ -40,7 +40,10 @@ class Extractor:
         wanted = len(subject.network.labels) + STATES_PER_TEST * len(queries.output_tests)
         self._size = int(np.clip(wanted, FIRST_STATES, MOST_STATES // 4))
         self._clock: int | None = self._options.get("clock")
-        rng, patterns = np.random.default_rng(seed), (one.inputs for one in queries if one.averages)
+        rng, patterns = (
+            np.random.default_rng(seed),
+            (one.inputs.pattern for one in queries if not one.question.chooses),
+        )
         self._inputs = Sequences.chain(
             Sequences.of([]),
             *(
@@ -91,7 +94,7 @@ class Extractor:
 
     def _clock_for(self, automaton: Automaton, wrong: Mapping[str, Sequences]) -> int:
         """Steps to count, where `observed` is off because its inputs end too early; or 0."""
-        observes = any(one.inputs == "observed" and one.name in wrong for one in self._queries)
+        observes = any(one.inputs.text == "observed" and one.name in wrong for one in self._queries)
         sample = self._subject.sample
         if not observes or automaton.kind == "moore" or "states" in self._options:
             return 0

@@ -18,7 +18,7 @@ RISK = 1 - CONFIDENCE
 
 def followed(query: Query) -> tuple[Formula, ...]:
     """The formulas whose outcomes a tally counts: the query's own, then any after `given`."""
-    waits = query.question == "expected_steps"
+    waits = query.question.counts_steps
     return (Apply("eventually", (query.formula,)),) if waits else query.formulas
 
 
@@ -53,7 +53,7 @@ class Tally:
         self.squared_steps += float((weights * np.square(steps, dtype=np.float64)).sum())
 
     def exact(self, query: Query) -> Fraction:
-        total = self.steps if query.question == "expected_steps" else self.satisfied
+        total = self.steps if query.question.counts_steps else self.satisfied
         return Fraction(total, self.relevant)
 
     def exact_estimate(self, query: Query) -> Estimate | None:

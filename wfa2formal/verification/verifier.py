@@ -23,7 +23,6 @@ from wfa2formal.errors import (
 )
 from wfa2formal.extraction import extract
 from wfa2formal.files import FilePath
-from wfa2formal.markov.compiling import naming
 from wfa2formal.networks import Network, require_network
 from wfa2formal.query import Queries, Query, parse
 from wfa2formal.sequences import Sequences
@@ -81,7 +80,7 @@ def verify(
             sample, seed=seed, alphabet=None if automaton is None else automaton.alphabet
         )
         parsed, calls_before = parse(queries, network.alphabet, network.labels), network.calls
-        observes = any(query.inputs == "observed" for query in parsed)
+        observes = any(query.inputs.text == "observed" for query in parsed)
         building, reserved = _divide(sequences, seed) if observes else (sequences, Sequences.of([]))
         calls = calls or max(LEAST_CALLS, CALLS_PER_TOKEN * len(network.alphabet))
         subject = Subject(network, building, deadline)
@@ -127,11 +126,13 @@ class _Session:
 
     def open(self, budget: Budget, seed: int, reserved: Sequences) -> None:
         # An average that cannot be asked is refused here, before any long work.
-        self._check([query for query in self._queries if query.averages])
+        self._check([query for query in self._queries if not query.question.chooses])
         for query in self._queries:
             parts = self._subject, query, budget, seed
-            with naming(query):
-                inquiry = Average(*parts, reserved) if query.averages else Existence(*parts)
+            with query.named_in_errors():
+                inquiry = (
+                    Average(*parts, reserved) if not query.question.chooses else Existence(*parts)
+                )
             self._inquiries.append(inquiry)
 
     def refine(self, extractor: Extractor, rounds: int) -> tuple[Refinement, ...]:
@@ -149,7 +150,7 @@ class _Session:
         self._check(self._queries.queries)
         results = []
         for inquiry in self._inquiries:
-            with naming(inquiry.query):
+            with inquiry.query.named_in_errors():
                 results.append(inquiry.conclude(self.automaton, self._checked[inquiry.query.name]))
         return tuple(results)
 
@@ -171,12 +172,12 @@ class _Session:
 
     def _examine(self) -> dict[str, Sequences]:
         """For each query that a better automaton could help, the mistakes of this one."""
-        self._check([query for query in self._queries if query.averages])
+        self._check([query for query in self._queries if not query.question.chooses])
         wrong = {}
         for inquiry in self._inquiries:
             query = inquiry.query
-            value = self._checked[query.name].value if query.averages else None
-            with naming(query):
+            value = self._checked[query.name].value if not query.question.chooses else None
+            with query.named_in_errors():
                 inputs = inquiry.examine(self.automaton, value, given=self.automaton is self._given)
             if inputs is not None:
                 wrong[query.name] = inputs

@@ -74,7 +74,7 @@ def grammar(start: str = "start", *, strict: bool = False) -> Lark:
 
 
 @dataclass(frozen=True)
-class Source:
+class QueryText:
     text: str
     path: Path | None = None
 

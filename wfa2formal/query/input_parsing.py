@@ -12,8 +12,9 @@ from wfa2formal.errors import FileError, LimitError, suggestion
 from wfa2formal.files import read_text
 from wfa2formal.query.expressions import Chain, Either, Expression, Near, Repeat, determinise
 from wfa2formal.query.formulas import TokenSet
-from wfa2formal.query.patterns import Pattern
-from wfa2formal.query.source import Source
+from wfa2formal.query.patterns import NOWHERE, Pattern
+from wfa2formal.query.sources import DISTRIBUTIONS, InputSource, PatternInputs, VectorInputs
+from wfa2formal.query.syntax import QueryText
 
 MAX_REPEAT = 1_000
 MAX_EDITS = 8
@@ -24,25 +25,45 @@ _QUANTIFIERS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
 class InputReader:
     """Resolves the token sets and patterns of one text. Nodes are lark's trees and tokens."""
 
-    def __init__(self, source: Source, alphabet: Alphabet) -> None:
+    def __init__(self, source: QueryText, alphabet: Alphabet) -> None:
         self.source, self.alphabet = source, alphabet
         self.sets: dict[str, TokenSet] = {}
-        self.patterns: dict[str, Pattern] = {}
+        self._sources: dict[tuple[str, bool], InputSource] = {}
+        # Among vectors, `any` has one more member, which stands for all outside the codebook.
+        self._others = frozenset(() if alphabet.codebook is None else [len(alphabet)])
 
     @cached_property
     def everything(self) -> TokenSet:
-        return TokenSet(frozenset(range(len(self.alphabet))), "any")
+        return TokenSet(frozenset(range(len(self.alphabet))) | self._others, "any")
 
-    def pattern(self, node: Any) -> Pattern:
-        """The pattern of a node, or `any+` for None."""
+    def known(self, tokens: TokenSet) -> TokenSet:
+        """The members that are in the alphabet."""
+        return replace(tokens, ids=tokens.ids - self._others) if self._others else tokens
+
+    def distribution(self, name: str) -> InputSource:
+        made = DISTRIBUTIONS[name](name, Pattern.everything(len(self.alphabet)))
+        return self._sources.setdefault((name, False), made)
+
+    def pattern(self, node: Any, *, real: bool) -> InputSource:
+        """The inputs of a node, or `any+` for None. If `real`, `any` is not just the codebook."""
         text = "any+" if node is None else self.source.written(node)
-        if text not in self.patterns:
+        key = text, real and bool(self._others)
+        if key not in self._sources:
             expression = self._expression(node, 0) if node else Repeat(self.everything, 1, None)
             try:
-                self.patterns[text] = determinise(expression, len(self.alphabet))
+                self._sources[key] = self._inputs(expression, *key)
             except LimitError as error:
                 raise self.source.error(node, str(error), LimitError) from None
-        return self.patterns[text]
+        return self._sources[key]
+
+    def _inputs(self, expression: Expression, text: str, real: bool) -> InputSource:
+        tokens, codebook = len(self.alphabet), self.alphabet.codebook
+        pattern = determinise(expression, tokens)
+        if real and codebook is not None:
+            wide = determinise(expression, tokens + 1)
+            if (wide.successor[:, wide.group[tokens]] != NOWHERE).any():
+                return VectorInputs(text, pattern, wide, codebook)
+        return PatternInputs(text, pattern)
 
     def token_set(self, node: Any, depth: int = 0) -> TokenSet:
         text = self.source.written(node)
@@ -67,7 +88,9 @@ class InputReader:
     def _named_set(self, name: Any) -> TokenSet:
         if name in self.sets:
             return self.sets[name]
-        hint = suggestion(name, [*self.sets, "any", "near", "observed", "generated"])
+        if name == "codebook" and self._others:
+            return self.known(self.everything)
+        hint = suggestion(name, [*self.sets, "any", "near", *DISTRIBUTIONS])
         if self.alphabet.find(name) is not None:
             hint = f' For the token, write "{name}" in quotes.'
         problem = f"No token set named {name[:]!r} is defined above."

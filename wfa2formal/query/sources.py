@@ -1,0 +1,95 @@
+"""Where a query's inputs come from: what may stand after `over`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from wfa2formal.query.patterns import Pattern
+from wfa2formal.sequences import Sequences
+
+_COUNTABLE = 10**15  # a larger count tells a reader nothing
+
+
+@dataclass(frozen=True, eq=False)
+class InputSource:
+    """Queries that write the same inputs share one source, and so the models made for it."""
+
+    text: str  # as written
+    pattern: Pattern  # holds every sequence of tokens that the source can give
+
+    is_set: ClassVar[bool] = False  # inputs can be chosen from it, and not only drawn
+    listed: ClassVar[bool] = False  # running the whole pattern runs every input
+    may_not_end: ClassVar[bool] = False
+
+    @property
+    def description(self) -> str:
+        """A plural phrase for the inputs."""
+        raise NotImplementedError
+
+    @property
+    def draws(self) -> str:
+        """A plural phrase for the random inputs on which a network is tested."""
+        raise NotImplementedError
+
+
+class ObservedInputs(InputSource):
+    """Inputs like the sample's, with tokens and lengths as frequent as they are there."""
+
+    description = "inputs like the sample's"
+    draws = "sequences of the sample"
+
+
+class GeneratedInputs(InputSource):
+    """Texts that a language model writes by drawing each token from its own scores."""
+
+    may_not_end = True
+    description = "the model's own texts"
+    draws = "texts that the network drew itself"
+
+
+class PatternInputs(InputSource):
+    """The inputs that match a pattern. For a number, each is equally likely."""
+
+    is_set = listed = True
+
+    @property
+    def description(self) -> str:
+        text, count = " ".join(self.text.split()), self.pattern.count
+        if text == "any+":
+            return "the inputs of one token or more"
+        if count is None or count >= _COUNTABLE or not self.listed:
+            return f"the inputs that match {text}"
+        return f"the one input {text}" if count == 1 else f"the {count:,} inputs that match {text}"
+
+    @property
+    def draws(self) -> str:
+        if self.pattern.count is None:
+            return "random walks through the pattern"
+        return f"uniform draws from {self.description}"
+
+    def members(self, sample: Sequences) -> np.ndarray:
+        """For each prefix of the sample, whether it is an input of the set."""
+        return self.pattern.matching_prefixes(sample)
+
+
+@dataclass(frozen=True, eq=False)
+class VectorInputs(PatternInputs):
+    """A set of real-valued inputs, of which `pattern` holds only those made of codebook vectors."""
+
+    with_others: Pattern  # over one more token, which stands for every other vector
+    codebook: np.ndarray
+
+    listed = False
+
+    def members(self, sample: Sequences) -> np.ndarray:
+        tokens = sample.tokens
+        if sample.vectors is not None:
+            exact = (sample.vectors == self.codebook[tokens]).all(axis=1)
+            tokens = np.where(exact, tokens, len(self.codebook))
+        return self.with_others.matching_prefixes(Sequences(tokens, sample.offsets))
+
+
+DISTRIBUTIONS = {"observed": ObservedInputs, "generated": GeneratedInputs}
