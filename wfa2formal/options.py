@@ -1,11 +1,14 @@
 """The options of `extract` and `verify`, declared once for Python and the command line."""
 
-from collections.abc import Mapping, Sequence
+import inspect
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import Field, dataclass, field, fields
 from numbers import Integral, Real
-from typing import Any, Literal, Self, get_args, get_origin
+from typing import Any, Literal, Self, TypeVar, get_args, get_origin
 
 from wfa2formal.errors import LimitError, UsageError, suggestion
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def option(
@@ -108,20 +111,40 @@ class VerificationOptions(ExtractionOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        object.__setattr__(self, "accept", tuple(self.accept))
         if self.accept and self.require:
             raise UsageError("`accept` lets unproved results pass, and `require` forbids that.")
 
 
-def choices(kind: Any) -> tuple[str, ...]:
+def taking(
+    options: type[ExtractionOptions], annotation: Callable[[Field[Any]], Any] = lambda one: one.type
+) -> Callable[[Function], Function]:
+    """Show the options in a function's signature, in place of its `**` parameter."""
+
+    def declare(function: Function) -> Function:
+        signature, keyword = inspect.signature(function), inspect.Parameter.KEYWORD_ONLY
+        *own, _ = signature.parameters.values()
+        added = [
+            inspect.Parameter(one.name, keyword, default=one.default, annotation=annotation(one))
+            for one in fields(options)
+        ]
+        function.__annotations__ |= {one.name: one.annotation for one in added}
+        vars(function)["__signature__"] = signature.replace(parameters=[*own, *added])
+        return function
+
+    return declare
+
+
+def _choices(kind: Any) -> tuple[str, ...]:
     """The words that an option of this type may be."""
     if get_origin(kind) is Literal:
         return get_args(kind)
-    return tuple(word for part in get_args(kind) for word in choices(part))
+    return tuple(word for part in get_args(kind) for word in _choices(part))
 
 
 def _require_valid(declared: Field[Any], value: Any) -> None:
     name, least, most = declared.name, declared.metadata["least"], declared.metadata["most"]
-    if words := choices(declared.type):
+    if words := _choices(declared.type):
         several = get_origin(declared.type) is Sequence
         given = value if several and isinstance(value, list | tuple | set) else [value]
         if (several and given is not value) or not all(word in words for word in given):

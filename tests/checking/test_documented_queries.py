@@ -37,7 +37,7 @@ def run(ask, tmp_path):
         results = ask(WRITER if "generated" in text else NEWS, tmp_path / "page.wq")
         assert len(results) == len(re.findall(r"^\w+:", text, re.MULTILINE))
         for result in results:
-            assert result.value is not None or "probability 0" in result.notes[-1]
+            assert result.value is not None or "probability 0" in result.notes[0]
 
     return run
 

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import zipfile
@@ -13,6 +14,7 @@ from unittest.mock import Mock
 
 import pytest
 
+import wfa2formal as w2f
 from wfa2formal.cli.commands.demo import demo
 
 ROOT = Path(__file__).parents[2]
@@ -174,3 +176,22 @@ def test_the_wheel_carries_every_file_and_runs_outside_the_checkout(files, tmp_p
     )
     printed = subprocess.check_output([sys.executable, "-c", code], text=True).split("\n")
     assert Path(printed[0]).is_relative_to(files) and printed[1] == "holds"
+
+
+def test_a_label_with_a_line_break_keeps_to_its_line(cli, files):
+    labels = ["two\nlines", "a\ttab", "sci tech"]
+    w2f.from_arrays([[0, 1, 2]] * 3, labels, tokens="abc", labels=labels).save("odd.wfa")
+    Path("three.txt").write_text("a\nb\nb c\n")
+    assert cli("predict", "odd.wfa", "three.txt").out == "two\\nlines\na\\ttab\nsci tech\n"
+    assert cli("predict", "odd.wfa", "three.txt", "--steps").out.endswith("\na\\ttab\tsci tech\n")
+
+
+def test_sigterm_leaves_no_temporary_file(cli, files, monkeypatch):
+    def write_table(_):
+        os.kill(os.getpid(), signal.SIGTERM)
+        yield "never written"
+
+    monkeypatch.setattr("wfa2formal.exports.exporter.names_table", write_table)
+    before = set(files.rglob("*"))
+    assert cli("export", "filter.wfa", "-o", "out").status == 143
+    assert set(files.rglob("*")) == before

@@ -7,16 +7,11 @@ from html.parser import HTMLParser
 import numpy as np
 
 from tests.oracles import build_automaton
+from wfa2formal.api.results import Results
 from wfa2formal.automata import HELD_OUT, Fidelity, Provenance
-from wfa2formal.checking import Estimate
+from wfa2formal.options import VerificationOptions
+from wfa2formal.results import Attempt, Estimate, Refinement, Replay, ResultSet, Verification
 from wfa2formal.sequences import Sequences
-from wfa2formal.verification.results import (
-    Attempt,
-    Refinement,
-    Replay,
-    VerifiedResult,
-    VerifiedResults,
-)
 
 QUERIES = """
 tokens letters = ["a", "b"]
@@ -80,46 +75,39 @@ def hostile():
     return automaton, "\n".join(lines)
 
 
-def as_verified(results, **changes):
+def as_verified(results, **options):
     """The results of QUERIES as if a network had been run, with every level of evidence."""
     scores = np.array([[1 - yes, yes] for yes in (0.11, 0.12, 0.13, 0.44, 0.95, 0.96)])
-    sampled = {"distribution": "held-out sequences"}
     found = {
-        "reach": {"evidence": "disputed", "network": Estimate(0.12, 0.1, 0.14, 2000), **sampled},
+        "reach": {"evidence": "tested", "network": Estimate(0.12, 0.1, 0.14, 2000)},
         "never": {
             "evidence": "proved",
-            "replay": Replay(results["never"].witness, scores, scores.argmax(axis=1), False, 4),
-            "attempts": (Attempt("candidates from the automaton", 3, 15, found=True),),
+            "replay": Replay(scores, scores.argmax(axis=1), False, 4),
+            "attempts": (Attempt("candidates from the automaton", 3, 15, witnesses=1),),
         },
         "can": {
-            "verdict": "violated",
-            "evidence": "tested",
+            "verdict": "unknown",
+            "evidence": "searched",
             "witness": None,
             "witness_path": None,
-            "network": Estimate(0, 0, 0.0023, 2000),
-            "rate_bound": 0.00221,
-            **sampled,
+            "network": Estimate(0, 0, 0.00221, 2000),
+            "attempts": (Attempt("random inputs", 2000, 9000),),
         },
         "undefined": {"evidence": "inconclusive"},
-        "often": {"evidence": "tested", "network": Estimate(0.5, 0.47, 0.53, 2000), **sampled},
+        "often": {"evidence": "tested", "network": Estimate(0.5, 0.47, 0.53, 2000)},
         "best": {},
     }
-    defaults = {
-        "network_digest": "a" * 64,
-        "network_description": "The network is stepped.",
-        "sample_digest": "b" * 64,
-        "seed": 5,
-        "settings": {"kind": "moore"},
-        "calls": 4015,
-        "refinements": (Refinement(("reach",), 12, 2, 3, 11, kept=True),),
-    }
-    verified = tuple(
-        VerifiedResult(**{it.name: getattr(one, it.name) for it in fields(one)} | found[one.name])
-        for one in results
+    run = Verification(
+        options=VerificationOptions(kind="moore", seed=5, **options),
+        network_digest="a" * 64,
+        network_description="The network is stepped.",
+        sample_digest="b" * 64,
+        calls=4015,
+        refinements=(Refinement(("reach",), 12, 2, 3, 11, kept=True),),
     )
-    return VerifiedResults(
-        results=verified, automaton=results.automaton, text=results.text, **defaults | changes
-    )
+    answers = tuple(replace(one, **found[one.name]) for one in results)
+    parts = {it.name: getattr(results, it.name) for it in fields(ResultSet)}
+    return Results.of(ResultSet(**parts | {"results": answers, "verification": run}))
 
 
 class Page(HTMLParser):

@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 from importlib.resources import files
 from itertools import product
@@ -67,13 +68,13 @@ def test_an_infinite_mean(ask, written):
 
 @pytest.mark.parametrize(("required", "often"), [(False, "system-out"), (True, "error")])
 def test_junit_passes_only_what_leaves_the_status_at_zero(checked, written, required, often):
-    results = as_verified(checked, require_proved=required)
+    results = as_verified(checked, require="proved" if required else None)
     suite = ElementTree.fromstring(written(results, ".xml")).find("testsuite")
     outcomes = {case.get("name"): case[0].tag for case in suite.iter("testcase")}
     assert outcomes == {
         "reach": "system-out",
         "never": "failure",
-        "can": "failure",
+        "can": "error",
         "undefined": "error",
         "often": often,
         "best": "system-out",
@@ -83,8 +84,8 @@ def test_junit_passes_only_what_leaves_the_status_at_zero(checked, written, requ
     )
     assert [suite.get(key) for key in ("tests", "failures", "errors")] == [
         "6",
-        "2",
-        str(1 + required),
+        "1",
+        str(2 + required),
     ]
     assert "counterexample: b a a" in suite.find("testcase/failure").get("message")
 
@@ -97,20 +98,36 @@ def test_every_format_carries_warnings_and_caveats(ask, written):
     results = ask(automaton, "best: max_probability(finally yes)")
     texts = [str(results), results._repr_html_(), *(written(results, it) for it in ENDINGS)]
     for text in texts:
-        for words in "no better than a constant", "of a codebook", "raw inputs", "tokens sees the":
+        for words in "no better than a constant", "of a codebook":
             assert words in text
     assert "no better than a constant" in automaton._repr_html_()
 
 
-def test_a_tested_verdict_says_what_it_rests_on_in_every_format(verified, written):
+def test_a_search_says_what_it_rests_on_in_every_format(verified, written):
     for text in str(verified), *(written(verified, ending) for ending in ENDINGS):
-        assert "2,000 held-out sequences" in text
-        assert "With 99% confidence, at most 0.23% of such inputs" in text
-        assert "A witness may still exist" in text
+        assert "2,000 random walks" in text
+        assert "with 99% confidence, at most 0.23% of such inputs" in text
+        assert "no witness, but one may still exist" in text
 
 
-def test_the_table_has_the_automatons_number_beside_a_verdict_of_the_network(verified):
-    assert ["can", "violated", "1", "-", "tested"] in map(str.split, str(verified).splitlines())
+def test_the_table_counts_inputs_in_place_of_a_best_chance(checked, verified):
+    rows = [" ".join(row.split()) for row in f"{checked}\n{verified}".splitlines()]
+    assert "never violated a path fails" in rows
+    assert "never violated - 1 of 3 tried fails proved" in rows
+    assert "can unknown - 0 of 2,000 tried succeed searched" in rows
+
+
+def test_every_format_states_the_share_of_unknown_tokens_and_needs_no_automaton(written):
+    network = w2f.Network.from_function(
+        lambda text: [text.count("a") % 2], vocabulary=["a", "?"], labels=["no", "yes"], unknown="?"
+    )
+    results = w2f.verify(network, ["a a a zebra"], "q: certain(finally yes) over any{3}")
+    for text in str(results), results._repr_html_(), *(written(results, it) for it in ENDINGS):
+        assert re.search("25.0% of the sample.{1,5}s tokens are unknown", text)
+        assert "4 of 8 inputs fail" in text or text.startswith("{")
+    record = json.loads(written(results, ".json"))
+    jsonschema.validate(record, SCHEMA)
+    assert (record["automaton"], record["unknown_token_share"]) == (None, 0.25)
 
 
 def test_the_headline_claims_no_more_than_the_evidence(checked, verified):
@@ -118,7 +135,7 @@ def test_the_headline_claims_no_more_than_the_evidence(checked, verified):
     assert headline(only(checked, "can", "often")) == "Both claims hold on the automaton"
     assert headline(only(checked, "can", "undefined")).startswith("1 of 2 claims is unknown")
     assert headline(only(verified, "often")) == "The claim holds in tests"
-    assert "proof was required" in headline(only(verified, "often", require_proved=True))
+    assert "proof was required" in headline(only(as_verified(checked, require="proved"), "often"))
 
 
 def test_hostile_text_stays_text_in_html(hostile, checked, written):
@@ -153,7 +170,6 @@ def test_markdown_has_the_facts_of_the_page(verified, written):
     rows = rendered(written(verified, ".md")).rows
     assert ["4", "a", "yes", "0.050", "yes", "0.200", "decides"] in rows
     assert ["held-out", "100", "90.0% (85.0% to 95.0%)", "60.0%", "70.0%", "20.0%", "10.0%"] in rows
-    assert ["1", "reach", "11 of 12", "2 → 3", "kept"] in rows
 
 
 def test_rounding_never_crosses_a_threshold_or_makes_a_certainty():

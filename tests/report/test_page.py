@@ -44,7 +44,7 @@ def test_the_page_has_trust_drawing_states_and_recipe(verified, written):
     html = written(verified, ".html")
     page = Page(html)
     assert ["no", "57", "3"] in page.rows and ["yes", "7", "0"] in page.rows
-    assert ["1", "reach", "11 of 12", "2 → 3", "kept"] in page.rows
+    assert "got 11 right and was kept" in page.text
     assert ["q2", "yes", "16.7%", "a a"] in page.rows  # 2 of the sample's 12 prefixes
     for words in "85.0% to 95.0%", "b:no", "3. a", "counterexample of never", "tokens letters":
         assert words in page.text

@@ -3,7 +3,7 @@ from contextlib import nullcontext
 import pytest
 
 from wfa2formal.storm import Storm
-from wfa2formal.verification import verifier
+from wfa2formal.verification import surrogate
 
 
 @pytest.fixture(scope="session")
@@ -15,4 +15,4 @@ def storm():
 @pytest.fixture(autouse=True)
 def one_storm(storm, monkeypatch):
     """Starting Storm takes longer than most of these tests."""
-    monkeypatch.setattr(verifier, "Storm", lambda: nullcontext(storm))
+    monkeypatch.setattr(surrogate, "Storm", lambda: nullcontext(storm))

@@ -1,13 +1,13 @@
 """The command, the Python call and the test helper."""
 
 import json
+import time
 
 import pytest
 
 from tests.verification import networks
-from wfa2formal import extract, load, verify
+from wfa2formal import Network, assert_holds, extract, load, verify
 from wfa2formal.errors import AutomatonError, UsageError
-from wfa2formal.verification import assert_holds
 
 MODEL = """
 def double(tokens):
@@ -47,9 +47,9 @@ def double():
 def test_the_command_saves_reports_and_resumes(cli, files, tmp_path):
     first = cli(*files, "--json", "--kind", "moore", "--save", "m.wfa", "--report", "r.xml")
     [record] = json.loads(first.out)["results"]
-    assert (first.status, record["verdict"], record["evidence"]) == (0, "holds", "tested")
+    assert (first.status, record["verdict"], record["evidence"]) == (3, "unknown", "searched")
     assert load("m.wfa").kind == "moore" and (tmp_path / "r.xml").exists()
-    assert cli(*files, "--automaton", "m.wfa", "--require", "proved").status == 3
+    assert cli(*files, "--automaton", "m.wfa", "--accept", "searched").status == 0
 
     (tmp_path / "q.wq").write_text("never: certain(always no)")
     broken = cli(*files, "--automaton", "m.wfa", "--require", "proved")
@@ -80,8 +80,11 @@ def test_an_automaton_of_other_weights_is_refused(double):
     ("options", "message"),
     [
         ({"state": 4}, "Did you mean 'states'"),
-        ({"require": "tested"}, "'proved' or None"),
+        ({"require": "tested"}, "must be 'proved'"),
         ({"automaton": "m.wfa"}, "`load`"),
+        ({"accept": "searched"}, "a list of"),
+        ({"accept": ["tested"]}, "'searched' or 'estimated'"),
+        ({"accept": ["searched"], "require": "proved"}, "forbids"),
         ({"calls": 0}, "`calls`"),
         ({"time_budget": 0}, "above 0"),
     ],
@@ -106,12 +109,45 @@ def test_the_published_method_can_stand_in(double):
 
 
 def test_the_helper_passes_only_what_holds(double):
-    assert assert_holds(*double, STAYS, calls=2000)["stays"].verdict == "holds"
+    assert assert_holds(*double, STAYS, calls=2000, accept=["searched"]).status == 0
+    assert assert_holds(*double, "some: probability(finally yes) >= 0.1")[0].verdict == "holds"
     with pytest.raises(AssertionError, match=r"(?s)never: certain\(always no\).*example: a a\n"):
         assert_holds(*double, "never: certain(always no)")
     with pytest.raises(AssertionError, match="unknown"):
         assert_holds(*double, "close: probability(finally yes) >= 0.5")
     with pytest.raises(AssertionError, match="stays"):
-        assert_holds(*double, STAYS, calls=2000, require="proved")
+        assert_holds(*double, STAYS, calls=2000)
+    with pytest.raises(AssertionError, match="proof was required"):
+        assert_holds(*double, "some: probability(finally yes) >= 0.1", require="proved")
     with pytest.raises(UsageError, match="could not fail"):
         assert_holds(*double, "number: probability(finally yes)")
+
+
+def test_a_run_that_enumeration_settles_extracts_only_when_asked(double):
+    results = verify(*double, "q: certain(always no) over any{1}\np: probability(yes) over any{2}")
+    assert [(one.evidence, one.value) for one in results] == [("proved", None)] * 2
+    assert results.surrogate is None and results.verification.calls < 100
+    assert results.automaton.predict(["b a a", "a b a"]) == ["yes", "no"]
+
+
+def test_the_time_budget_stops_a_slow_network(monkeypatch):
+    """Each call of this function takes a second on a clock of the test's own."""
+    calls = []
+    monkeypatch.setattr(time, "monotonic", lambda: len(calls))
+    network = Network.from_function(
+        lambda tokens: calls.append(tokens) or [float(len(tokens) > 50)],
+        vocabulary=list("abcdefgh"),
+        labels=["no", "yes"],
+    )
+    before, queries = len(calls), "a: certain(always no) over any{6}\nb: probability(finally yes)"
+    results = verify(network, networks.texts("abcdefgh", 5000), queries, time_budget=1000)
+    assert len(calls) - before <= 1020
+    assert (results["a"].evidence, results.status) == ("inconclusive", 3)
+
+
+@pytest.mark.parametrize("option", ["--save", "--report"])
+def test_no_output_replaces_a_file_that_the_queries_read(cli, files, tmp_path, option):
+    (tmp_path / "words.md").write_text("a\n")
+    (tmp_path / "q.wq").write_text('tokens w = file("words.md")\nq: certain(no) over w')
+    outcome = cli(*files, option, "words.md")
+    assert (outcome.status, (tmp_path / "words.md").read_text()) == (2, "a\n")

@@ -1,7 +1,5 @@
 """Finding rare inputs, and what is said when there is none."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
@@ -95,35 +93,44 @@ def test_a_long_witness_is_found_and_shrunk():
 
 def test_a_spurious_path_is_refined_away(lock):
     wrong = oracles.build_automaton([[1] * 8, [0] * 8], [0, 1], tokens=LETTERS, labels=LABELS)
-    queries = "stays: certain(always (open implies always open))"
-    unrefined = verify(*lock, queries, automaton=wrong, rounds=0, **SMALL)
-    assert (unrefined[0].verdict, unrefined[0].evidence) == ("unknown", "inconclusive")
-    assert unrefined[0].witness is None and unrefined.status == 3
+    arguments = *lock, 'q: possible(finally open) over "a" any{9} "a"'
+    budgets = {"automaton": wrong, "kind": "moore", "calls": 100, "samples": 10}
+    assert verify(*arguments, rounds=0, **budgets)[0].evidence == "searched"
 
-    results = verify(*lock, queries, automaton=wrong, **SMALL)
-    assert (results[0].verdict, results[0].evidence, results.status) == ("holds", "tested", 0)
-    assert results.automaton.states == 8
-    assert [(one.queries, one.kept) for one in results.refinements] == [(("stays",), True)]
-    assert (1 - results[0].rate_bound) ** results[0].network.samples == pytest.approx(0.01)
+    [result] = results = verify(*arguments, **budgets)
+    assert (result.verdict, results.automaton.states) == ("holds", 8)
+    assert "dbeafcg" in "".join(result.witness)
+    assert [(one.queries, one.kept) for one in results.verification.refinements] == [(("q",), True)]
 
 
-def test_an_automaton_that_differs_from_the_network_supports_nothing():
-    network = networks.lock([0, 1], 2).network("ab", LABELS)
-    queries = "c: certain(always (open implies always open))\np: possible(open and next shut)"
-    results = verify(network, [["a"]], queries, automaton=blind(network), rounds=0, **SMALL)
-    assert [(one.verdict, one.value) for one in results] == [("unknown", 1), ("unknown", 0)]
-    assert "differs from the network" in results[0].notes[0]
+def test_finding_nothing_is_no_verdict_even_with_an_exact_automaton(lock):
+    certain = "c: certain(always (open implies always open))"
+    possible = "p: possible(eventually (open and next shut))"
+    options = {"automaton": extract(*lock, kind="moore"), **SMALL}
+    for query, accepted in (certain, 0), (possible, 3):
+        [result] = results = verify(*lock, query, **options)
+        assert (result.verdict, result.evidence, results.status) == ("unknown", "searched", 3)
+        assert verify(*lock, query, accept=["searched"], **options).status == accepted
+        assert verify(*lock, query, accept=["estimated"], **options).status == 3
+    assert (1 - result.network.high) ** result.network.samples == pytest.approx(0.01)
 
 
-def test_a_wrong_transition_that_random_inputs_miss_is_caught_by_covering(lock):
-    exact = extract(*lock, kind="moore")
-    rows = exact.row_of.copy()
-    last = int(np.flatnonzero(exact.examples.lengths == 6)[0])
-    rows[last] = rows[exact.start]  # it never opens
-    broken = replace(exact, row_of=rows)
-    queries = "stays: certain(always (open implies always open))"
-    assert verify(*lock, queries, automaton=exact, **SMALL)[0].evidence == "tested"
-    assert verify(*lock, queries, automaton=broken, rounds=0, **SMALL)[0].verdict == "unknown"
+@pytest.mark.parametrize("stepped", [True, False])
+@pytest.mark.parametrize("formula", ["always shut", "finally shut"])
+def test_every_sequence_of_the_sample_is_tried(stepped, formula):
+    code = list(np.random.default_rng(0).permutation(20))
+    machine, letters = networks.lock(code, 20), [f"t{number}" for number in range(20)]
+    network = machine.network(letters, LABELS)
+    if not stepped:
+        needle = " ".join(letters[number] for number in code)
+        network = Network.from_function(
+            lambda text: [float(needle in " ".join(text))], vocabulary=letters, labels=LABELS
+        )
+    sample = networks.texts(letters, 3000)
+    sample.insert(2718, ["t3", *(letters[number] for number in code), "t4"])
+    [result] = results = verify(network, sample, f"q: certain({formula})", calls=1000)
+    assert (result.verdict, result.witness) == ("violated", sample[2718][1:-1])
+    assert results.surrogate is None
 
 
 def test_extreme_probabilities_stay_the_automatons(lock):
@@ -137,7 +144,7 @@ def test_extreme_probabilities_stay_the_automatons(lock):
     assert [one.verdict for one in results] == [None, "unknown", None]
     assert most.witness == least.witness == list("dbeafcg") and len(none.witness) == 2
     assert [one.replay.holds for one in results] == [True, False, False]
-    assert "`certain`" in least.notes[0]
+    assert "`certain`" in least.notes[1]
     assert len(most.witness_path) == 8 and most.witness_probability == 1
 
 
@@ -177,11 +184,12 @@ def test_a_million_inputs_are_run_with_shared_prefixes():
     [result] = verify(network, [["0"]], query, automaton=blind(network))
     assert (result.verdict, result.evidence) == ("violated", "proved")
     assert (result.network.estimate, result.network.samples) == (1e-6, 10**6)
-    assert result.attempts[0].calls == 1_111_111
+    assert 1_111_111 <= result.attempts[0].calls < 1_111_200
 
 
 def test_out_of_time_nothing_is_claimed(lock):
     queries = "all: certain(always shut) over any{6}\nsome: certain(open implies always open)"
     results = verify(*lock, queries, automaton=extract(*lock), time_budget=1e-9)
     assert [one.verdict for one in results] == ["unknown", "unknown"]
+    assert [one.evidence for one in results] == ["inconclusive"] * 2
     assert all("time budget" in " ".join(one.notes) for one in results)

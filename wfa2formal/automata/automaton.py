@@ -34,7 +34,7 @@ class Automaton(AutomatonData):
         )
 
     def _repr_html_(self) -> str:
-        from wfa2formal.report.notebook import automaton_html
+        from wfa2formal.report.page import automaton_html
 
         return automaton_html(self)
 

@@ -5,11 +5,12 @@ import gc
 import io
 import logging
 import pkgutil
+import signal
 import sys
 import time
 import traceback
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import Annotated, NoReturn
 
@@ -21,7 +22,27 @@ from wfa2formal.errors import Wfa2FormalError
 
 BAD_INPUT = 2
 INTERRUPTED, CLOSED_PIPE = 130, 141  # as a shell reports SIGINT and SIGPIPE
-QUIET_SECONDS = 3.0
+QUIET_SECONDS = 3.0  # a shorter run needs no progress
+
+
+class Terminated(BaseException):
+    """A signal ends the run. As an exception, it lets temporary files and Storm be cleared away."""
+
+
+@contextmanager
+def _signals_as_exceptions() -> Iterator[None]:
+    def stop(number: int, _: object) -> NoReturn:
+        raise Terminated(number)
+
+    # One that is ignored, as under nohup, stays so.
+    fatal = [it for it in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(it) == signal.SIG_DFL]
+    for number in fatal:
+        signal.signal(number, stop)
+    try:
+        yield
+    finally:
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def _show_version(wanted: bool) -> None:
@@ -108,7 +129,10 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     log.setLevel(logging.INFO)
     log.addHandler(handler)
     try:
-        status = _run(arguments)
+        with _signals_as_exceptions():
+            status = _run(arguments)
+    except Terminated as stop:
+        status = 128 + stop.args[0]
     except KeyboardInterrupt:
         status = INTERRUPTED
     except BrokenPipeError:

@@ -11,12 +11,12 @@ from typing import NoReturn
 
 import typer
 
-from wfa2formal.checking import Results
 from wfa2formal.files import require_writable
-from wfa2formal.report import record
+from wfa2formal.report import record, wording
 from wfa2formal.report.recipe import Invocation
 from wfa2formal.report.terminal import as_text
 from wfa2formal.report.writing import format_of, write
+from wfa2formal.results import ResultSet
 
 _COLOURS = {"holds": "blue", "violated": "red", "unknown": "yellow"}
 _OUTPUT_OPTIONS = ("--json", "--report", "--save")
@@ -45,13 +45,13 @@ def prepare(
     return Output(as_json, reports or (), invocation)
 
 
-def present(results: Results, output: Output) -> NoReturn:
+def present(results: ResultSet, output: Output) -> NoReturn:
     """Print the results, write each report, and exit with the results' status."""
     # A closed pipe must not cost the reports, nor a full disk the printed results.
     try:
         if output.as_json:
             typer.echo(record.render(results, output.invocation), nl=False)
-            for warning in results.automaton.provenance.warnings:
+            for warning in wording.warnings(results.surrogate):
                 typer.echo(f"Warning: {warning}", err=True)
         else:
             typer.echo(as_text(results, paint=_painted))
@@ -74,5 +74,6 @@ def _command(context: typer.Context) -> str:
         if not flag.startswith("-"):
             words.append(str(value))
         elif value not in (None, parameter.default) and flag not in _OUTPUT_OPTIONS:
-            words += [flag] if value is True else [flag, str(value)]
+            for one in value if isinstance(value, list | tuple) else [value]:
+                words += [flag] if one is True else [flag, str(one)]
     return shlex.join(words)

@@ -11,6 +11,7 @@ from scipy.sparse import csr_array, eye_array
 from wfa2formal.automata import Automaton
 from wfa2formal.errors import QueryError
 from wfa2formal.query import GeneratedInputs, ObservedInputs
+from wfa2formal.query.sources import STOP, next_tokens
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,28 +92,10 @@ def observed_kernel(automaton: Automaton, group: np.ndarray) -> Kernel:
 
 def generated_kernel(automaton: Automaton, group: np.ndarray) -> Kernel:
     """Tokens and the end weigh as the state's scores for them."""
-    if automaton.task != "language-model":
-        raise QueryError(
-            f"`generated` needs a language model, and this automaton is of a {automaton.task}. "
-            "Use `observed` or a pattern."
-        )
-    if not automaton.answers_empty:
-        raise QueryError(
-            "`generated` needs a prediction for the first token, and this language model makes "
-            "none. Give its card a `start` token, or use `observed`."
-        )
-    alphabet = automaton.alphabet
-    weights, ends = np.zeros((automaton.states, len(alphabet))), np.zeros(automaton.states)
-    for label, scores in zip(automaton.labels, automaton.scores.T, strict=True):
-        if label == automaton.stop_label:
-            ends[:] = scores
-        elif label in alphabet.ids:
-            weights[:, alphabet.ids[label]] = scores
-        elif label not in alphabet.markers:
-            raise QueryError(
-                f"`generated` cannot feed the label {label!r} back: it is neither a token nor the "
-                "card's `start`, `end` or `padding`."
-            )
+    alphabet, token_of = automaton.alphabet, next_tokens(automaton)
+    weights = np.zeros((automaton.states, len(alphabet)))
+    weights[:, token_of[token_of >= 0]] = automaton.scores[:, token_of >= 0]
+    ends = automaton.scores[:, token_of == STOP].sum(axis=1, dtype=np.float64)
     silent = ~(weights.sum(axis=1) + ends > 0)
     if silent.any():
         raise QueryError(

@@ -19,7 +19,7 @@ from wfa2formal.query.formulas import (
     tests,
 )
 from wfa2formal.query.monitor import Follower, Monitor, judge
-from wfa2formal.query.parsing import parse
+from wfa2formal.query.parsing import parse, query_files
 from wfa2formal.query.patterns import Pattern
 from wfa2formal.query.queries import Bound, Queries, Query
 from wfa2formal.query.questions import Question
@@ -55,5 +55,6 @@ __all__ = [
     "judge",
     "negation",
     "parse",
+    "query_files",
     "tests",
 ]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from wfa2formal.alphabet import Alphabet
@@ -109,8 +108,7 @@ class InputReader:
         raise self.source.error(node, problem + hint)
 
     def _file(self, name: Any) -> frozenset[int]:
-        folder = Path() if self.source.path is None else self.source.path.parent
-        path = folder / self.source.string(name)
+        path = self.source.file(name)
         try:
             if not path.is_file():
                 raise FileError(f"There is no token file {str(path)!r}.")

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wfa2formal.automata.running import walk
 from wfa2formal.errors import LimitError
 from wfa2formal.query.formulas import (
     Apply,
@@ -87,6 +88,7 @@ class Follower:
 class Judgement(NamedTuple):
     holds: np.ndarray  # (sequences,)
     step: np.ndarray  # (sequences,) the step that settled it, or else the last; 0 if empty
+    prefixes: np.ndarray  # per prefix: it would hold if the input ended there
 
 
 def judge(formula: Formula, sequences: Sequences, scores: np.ndarray, top: np.ndarray) -> Judgement:
@@ -96,14 +98,10 @@ def judge(formula: Formula, sequences: Sequences, scores: np.ndarray, top: np.nd
     """
     places = sequences.steps
     monitor, letter = Monitor.over([formula], Steps(scores[places], top[places], sequences.tokens))
-    order, columns = Sequences.from_lengths(letter, sequences.lengths).columns()
-    states, steps = np.zeros((2, len(sequences)), np.int64)
-    for letters in columns:
-        alive = slice(len(letters))
-        steps[alive] += ~monitor.settled[states[alive], 0]
-        states[alive] = monitor.successor[states[alive], letters]
-    rank = np.argsort(order)
-    return Judgement(monitor.accepting[states[rank], 0], steps[rank])
+    states = walk(monitor.successor, 0, Sequences(letter, sequences.offsets))
+    waited = np.append(0, np.cumsum(~monitor.settled[states[places - 1], 0]))
+    holds = monitor.accepting[states, 0]
+    return Judgement(holds[sequences.whole_prefixes], np.diff(waited[sequences.offsets]), holds)
 
 
 def distinct(columns: Iterable[np.ndarray], size: int) -> tuple[np.ndarray, np.ndarray]:

@@ -56,6 +56,15 @@ def parse(queries: FilePath, alphabet: Alphabet, labels: Sequence[str]) -> Queri
     return Queries(source.text, _Reader(source, alphabet, labels).queries())
 
 
+def query_files(path: Path) -> list[Path]:
+    """A query file and the files that it names, which no output may replace."""
+    if not path.is_file():  # a pipe can be read only once
+        return [path]
+    source = QueryText(read_text(path, "query file"), path)
+    names: list[Any] = [node.children[0] for node in source.tree().find_data("file")]
+    return [path, *map(source.file, names)]
+
+
 def parse_condition(text: str, alphabet: Alphabet, labels: Sequence[str]) -> Formula:
     """Read one condition on a step, such as `score(health) >= 0.8`."""
     source = QueryText(text)

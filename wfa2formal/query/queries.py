@@ -41,6 +41,11 @@ class Query:
     bound: Bound | None
 
     @property
+    def averages(self) -> bool:
+        """Whether inputs are drawn at random, and not chosen."""
+        return not self.question.chooses
+
+    @property
     def makes_claim(self) -> bool:
         return self.question.seeks_witness or self.bound is not None
 

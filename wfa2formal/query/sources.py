@@ -3,14 +3,32 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Protocol
 
 import numpy as np
 
+from wfa2formal.alphabet import Alphabet, Task
+from wfa2formal.errors import QueryError
 from wfa2formal.query.patterns import Pattern
 from wfa2formal.sequences import Sequences
 
 _COUNTABLE = 10**15  # a larger count tells a reader nothing
+STOP, NEVER = -1, -2  # in place of a token: the text ends, or the label is never drawn
+
+
+class Predictor(Protocol):
+    """A network, or its automaton."""
+
+    @property
+    def task(self) -> Task: ...
+    @property
+    def alphabet(self) -> Alphabet: ...
+    @property
+    def labels(self) -> tuple[str, ...]: ...
+    @property
+    def stop_label(self) -> str | None: ...
+    @property
+    def answers_empty(self) -> bool: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +52,9 @@ class InputSource:
         """A plural phrase for the random inputs on which a network is tested."""
         raise NotImplementedError
 
+    def require_from(self, predictor: Predictor) -> None:
+        """Refuse a network that cannot have such inputs."""
+
 
 class ObservedInputs(InputSource):
     """Inputs like the sample's, with tokens and lengths as frequent as they are there."""
@@ -48,6 +69,9 @@ class GeneratedInputs(InputSource):
     may_not_end = True
     description = "the model's own texts"
     draws = "texts that the network drew itself"
+
+    def require_from(self, predictor: Predictor) -> None:
+        next_tokens(predictor)
 
 
 class PatternInputs(InputSource):
@@ -90,6 +114,28 @@ class VectorInputs(PatternInputs):
             exact = (sample.vectors == self.codebook[tokens]).all(axis=1)
             tokens = np.where(exact, tokens, len(self.codebook))
         return self.with_others.matching_prefixes(Sequences(tokens, sample.offsets))
+
+
+def next_tokens(writer: Predictor) -> np.ndarray:
+    """For each label of a language model, the token that it stands for, STOP or NEVER."""
+    if writer.task != "language-model":
+        raise QueryError(
+            f"`generated` needs a language model, and this is a {writer.task}. "
+            "Use `observed` or a pattern."
+        )
+    if not writer.answers_empty:
+        raise QueryError(
+            "`generated` needs a prediction for the first token, and this language model makes "
+            "none. Give its card a `start` token, or use `observed`."
+        )
+    alphabet = writer.alphabet
+    meanings = dict.fromkeys(alphabet.markers, NEVER) | alphabet.ids | {writer.stop_label: STOP}
+    if strangers := [label for label in writer.labels if label not in meanings]:
+        raise QueryError(
+            f"`generated` cannot feed the label {strangers[0]!r} back: it is neither a token nor "
+            "the card's `start`, `end` or `padding`."
+        )
+    return np.array([meanings[label] for label in writer.labels])
 
 
 DISTRIBUTIONS = {"observed": ObservedInputs, "generated": GeneratedInputs}

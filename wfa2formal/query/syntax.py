@@ -133,6 +133,10 @@ class QueryText:
             f"{self.place(node)}, column {len(before) + 1}: {problem}\n    {shown}\n    {caret}"
         )
 
+    def file(self, name: Token) -> Path:
+        """The file that a string names, relative to the query file."""
+        return (Path() if self.path is None else self.path.parent) / self.string(name)
+
     def written(self, node: Tree) -> str:
         return self.text[node.meta.start_pos : node.meta.end_pos]
 

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from wfa2formal.checking import Result, Results
 from wfa2formal.query import describe
-from wfa2formal.report import wording
+from wfa2formal.report import answers, notes, wording
 from wfa2formal.report.recipe import Invocation, recipe
 from wfa2formal.report.spelling import phrase, visible, visible_lines
+from wfa2formal.results import UNDECIDED, VIOLATED, Result, ResultSet
 
 
-def render(results: Results, invocation: Invocation | None) -> str:
-    automaton, how = results.automaton, recipe(results, invocation)
-    name = "wfa2formal.verify" if wording.verified(results) else "wfa2formal.check"
+def render(results: ResultSet, invocation: Invocation | None) -> str:
+    automaton, how = results.surrogate, recipe(results, invocation)
+    name = "wfa2formal.verify" if results.verification else "wfa2formal.check"
     root = Element("testsuites", name="wfa2formal")
     suite = SubElement(root, "testsuite", name=name)
     properties = SubElement(suite, "properties")
@@ -25,9 +25,9 @@ def render(results: Results, invocation: Invocation | None) -> str:
     for result in results:
         _fill(SubElement(suite, "testcase", classname=name), result, results)
     SubElement(suite, "system-out").text = _text(
-        [wording.basis(results), wording.fidelity(automaton), *wording.caveats(results)]
+        [wording.basis(results), wording.fidelity(automaton), *notes.on_run(results)]
     )
-    SubElement(suite, "system-err").text = _text(automaton.provenance.warnings)
+    SubElement(suite, "system-err").text = _text(wording.warnings(automaton))
     for element in root, suite:
         element.set("tests", str(len(results)))
         element.set("failures", str(len(suite.findall("testcase/failure"))))
@@ -36,26 +36,27 @@ def render(results: Results, invocation: Invocation | None) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
 
 
-def _fill(case: Element, result: Result, results: Results) -> None:
+def _fill(case: Element, result: Result, results: ResultSet) -> None:
     facts = []
     if result.witness is not None:
-        facts.append(f"{wording.witness_role(result)}: {phrase(result.witness)}")
-    if network := wording.network_value(result):
+        facts.append(f"{answers.witness_role(result)}: {phrase(result.witness)}")
+    if network := answers.network_value(result):
         facts.append(f"network: {network}")
-    if value := wording.automaton_value(result, 6):
+    if value := answers.automaton_value(result, 6):
         facts.append(f"automaton: {value}")
     outcome = f"{result.verdict or 'number'} ({result.evidence})"
-    if wording.lacks_proof(result, results):
+    status = results.status_of(result)
+    if status == UNDECIDED and result.verdict != "unknown":
         outcome += ", but proof was required"
-    lines = [describe(result.query), outcome, *facts, wording.evidence(result, results.automaton)]
-    lines += wording.notes(result, results.automaton)
+    lines = [describe(result.query), outcome, *facts, answers.evidence(result)]
+    lines += result.notes
     text = f"{visible_lines(result.query.text)}\n{_text(lines)}"
 
     case.set("name", visible(result.name))
     message = visible("; ".join([outcome, *facts]))
-    if result.verdict == "violated":
+    if status == VIOLATED:
         SubElement(case, "failure", type="violated", message=message).text = text
-    elif result.verdict == "unknown" or wording.lacks_proof(result, results):
+    elif status == UNDECIDED:
         kind = "unknown" if result.verdict == "unknown" else "unproved"
         SubElement(case, "error", type=kind, message=message).text = text
     else:

@@ -6,21 +6,21 @@ import re
 
 from markupsafe import Markup
 
-from wfa2formal.checking import Results
 from wfa2formal.report.recipe import Invocation, recipe
 from wfa2formal.report.spelling import visible, visible_lines
 from wfa2formal.report.templating import environment
+from wfa2formal.results import ResultSet
 
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 # Inline markup; what makes a link, an emoji or a formula of bare text; and what opens a block.
 _MARKUP = re.compile(r"[\\`*\[\]|~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.|^[-+](?= )")
 
 
-def render(results: Results, invocation: Invocation | None) -> str:
+def render(results: ResultSet, invocation: Invocation | None) -> str:
     templates = environment(autoescape=False, escape=_text)
     templates.filters.update(code=_code, fenced=_fenced)
     return templates.get_template("report.md.jinja").render(
-        results=results, automaton=results.automaton, recipe=recipe(results, invocation)
+        results=results, automaton=results.surrogate, recipe=recipe(results, invocation)
     )
 
 

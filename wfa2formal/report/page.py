@@ -2,46 +2,51 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 from jinja2 import Environment
 from markupsafe import Markup, escape
 
 from wfa2formal.automata import Automaton
-from wfa2formal.checking import Result, Results
-from wfa2formal.exports.drawing import label_colours
+from wfa2formal.exports.drawing import COLOURS, NO_COLOUR, label_colours
 from wfa2formal.report import plots
 from wfa2formal.report.picture import picture
 from wfa2formal.report.recipe import Invocation, recipe
 from wfa2formal.report.spelling import visible, visible_lines
 from wfa2formal.report.templating import environment
+from wfa2formal.results import ResultSet
 
 
-def render(results: Results, invocation: Invocation | None) -> str:
-    how = recipe(results, invocation)
-    return fill("page.html.jinja", results.automaton, results, recipe=how)
-
-
-def fill(template: str, automaton: Automaton, results: Iterable[Result], **more: Any) -> str:
-    return (
-        _environment()
-        .get_template(template)
-        .render(
-            automaton=automaton,
-            results=results,
-            colours=label_colours(automaton),
-            draw=partial(picture, automaton, results),
-            **more,
-        )
+def render(results: ResultSet, invocation: Invocation | None) -> str:
+    return _fill(
+        "page",
+        results.surrogate,
+        results.labels,
+        results=results,
+        recipe=recipe(results, invocation),
     )
+
+
+def results_html(results: ResultSet) -> str:
+    """Part of the page, for a notebook. Its styles touch nothing around it."""
+    return _fill("notebook_results", results.surrogate, results.labels, results=results)
+
+
+def automaton_html(automaton: Automaton) -> str:
+    return _fill("notebook_automaton", automaton, automaton.labels, results=())
+
+
+def _fill(name: str, automaton: Automaton | None, labels: tuple[str, ...], **more: Any) -> str:
+    fills = label_colours(automaton) if automaton else [*COLOURS, *[NO_COLOUR] * len(labels)]
+    template = _environment().get_template(f"{name}.html.jinja")
+    return template.render(automaton=automaton, labels=labels, colours=fills, **more)
 
 
 @cache
 def _environment() -> Environment:
     made = environment(autoescape=True, escape=visible)
-    made.globals["plots"] = plots
+    made.globals.update(plots=plots, picture=picture)
     made.filters["lines"] = _lines
     return made
 

@@ -13,9 +13,10 @@ from markupsafe import Markup
 from pygraphviz import AGraph
 
 from wfa2formal.automata import Automaton
-from wfa2formal.checking import Result
 from wfa2formal.exports.drawing import draw
+from wfa2formal.report.spelling import name
 from wfa2formal.report.states import busiest
+from wfa2formal.results import Result
 
 WHOLE_STATES = 12  # up to this size every state is drawn
 EXCERPT_STATES = 7
@@ -39,7 +40,7 @@ def picture(automaton: Automaton, results: Iterable[Result] = ()) -> Picture:
     """Marks the path of the first counterexample, or else of the first witness."""
     walked = [result for result in results if result.witness and result.witness_path]
     marked = min(walked, key=lambda result: result.verdict != "violated", default=None)
-    path, tokens = (marked.witness_path or (), marked.witness or []) if marked else ((), [])
+    path, tokens = (marked.witness_path or (), _tokens(marked)) if marked else ((), [])
     whole, states = automaton.states <= WHOLE_STATES, busiest(automaton)
     if not whole:
         path, tokens = path[: MAX_PATH_STEPS + 1], tokens[:MAX_PATH_STEPS]
@@ -51,6 +52,10 @@ def picture(automaton: Automaton, results: Iterable[Result] = ()) -> Picture:
     layouts = (_laid_out(dot, direction) for direction in ("LR", "TB"))
     svg, width, _ = min(layouts, key=lambda it: max(it[1] / _PAGE_WIDTH, it[2] / _PAGE_HEIGHT, 1))
     return Picture(svg, width, states, omissions, marked, len(tokens))
+
+
+def _tokens(result: Result) -> list[str]:
+    return [step if isinstance(step, str) else name(step) for step in result.witness or ()]
 
 
 def _excerpt(automaton: Automaton, path: Sequence[int], by_use: list[int]) -> list[int]:

@@ -9,8 +9,8 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from wfa2formal.checking import Result
-from wfa2formal.report.wording import measured
+from wfa2formal.report.answers import measured
+from wfa2formal.results import Result
 
 
 @dataclass(frozen=True)

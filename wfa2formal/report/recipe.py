@@ -6,13 +6,12 @@ import hashlib
 import platform
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 
 from wfa2formal import __version__
-from wfa2formal.checking import Results
 from wfa2formal.files import reading
-from wfa2formal.report.wording import verified
+from wfa2formal.results import ResultSet
 
 _CHECK_PACKAGES = ("stormpy", "numpy", "scipy")
 _VERIFY_PACKAGES = (*_CHECK_PACKAGES, "scikit-learn", "torch")
@@ -46,23 +45,24 @@ class Recipe:
     queries: str
 
 
-def recipe(results: Results, invocation: Invocation | None) -> Recipe:
-    made = results.automaton.provenance
-    seed, network, sample = made.seed, made.network_digest, made.sample_digest
-    call = "w2f.check(automaton, queries)"
-    if verified(results):
-        seed, network, sample = results.seed, results.network_digest, results.sample_digest
-        required = {"require": "proved"} if results.require_proved else {}
-        options = {**results.settings, **required, "seed": seed}
-        keywords = ["automaton=automaton"] * results.automaton_given
-        keywords += (f"{key}={value!r}" for key, value in options.items())
-        call = f"w2f.verify(network, sample, queries, {', '.join(keywords)})"
+def recipe(results: ResultSet, invocation: Invocation | None) -> Recipe:
+    if run := results.verification:
+        seed: int | None = run.options.seed
+        network, sample = run.network_digest, run.sample_digest
+        settings = ((one, getattr(run.options, one.name)) for one in fields(run.options))
+        chosen = (f"{one.name}={value!r}" for one, value in settings if value != one.default)
+        keywords = ["network, sample, queries", *["automaton=automaton"] * run.automaton_given]
+        call = f"w2f.verify({', '.join([*keywords, *chosen])})"
+    else:
+        assert results.surrogate is not None
+        made, call = results.surrogate.provenance, "w2f.check(automaton, queries)"
+        seed, network, sample = made.seed, made.network_digest, made.sample_digest
     queries = hashlib.sha256(results.text.encode(errors="surrogatepass")).hexdigest()
     digests = {"network": network, "sample": sample, "queries": queries}
     return Recipe(
         command=invocation.command if invocation else call,
         seed=seed,
-        versions=_versions(_VERIFY_PACKAGES if verified(results) else _CHECK_PACKAGES),
+        versions=_versions(_VERIFY_PACKAGES if run else _CHECK_PACKAGES),
         files=dict(invocation.files) if invocation else {},
         digests={what: digest for what, digest in digests.items() if digest},
         queries=results.text,

@@ -9,26 +9,32 @@ from typing import Any
 
 import numpy as np
 
-from wfa2formal.automata import Automaton
-from wfa2formal.checking import Result, Results
 from wfa2formal.query import describe
-from wfa2formal.report import wording
+from wfa2formal.report import answers, notes, wording
 from wfa2formal.report.recipe import Invocation, recipe
+from wfa2formal.results import Result, ResultSet
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
+_FIELDS = (  # of a result, as they are
+    *("name", "verdict", "value", "evidence", "witness", "network", "notes"),
+    *("proved_to_length", "shortest", "bounds", "property", "model", "curve"),
+    *("witness_path", "witness_probability"),
+)
 
 
-def render(results: Results, invocation: Invocation | None) -> str:
-    automaton = results.automaton
+def render(results: ResultSet, invocation: Invocation | None) -> str:
+    automaton, run = results.surrogate, results.verification
     record: dict[str, Any] = {
         "schema_version": SCHEMA_VERSION,
-        "mode": "verify" if wording.verified(results) else "check",
+        "mode": "verify" if run else "check",
         "status": results.status,
         "summary": wording.headline(results),
-        "warnings": automaton.provenance.warnings,
-        "notes": wording.caveats(results),
-        "results": [_result(result, automaton) for result in results],
-        "automaton": {
+        "warnings": wording.warnings(automaton),
+        "notes": list(notes.on_run(results)),
+        "unknown_token_share": results.unknown_share,
+        "results": [_result(result, results) for result in results],
+        "automaton": automaton
+        and {
             "kind": automaton.kind,
             "task": automaton.task,
             "states": automaton.states,
@@ -38,51 +44,39 @@ def render(results: Results, invocation: Invocation | None) -> str:
         },
         "repeat": recipe(results, invocation),
     }
-    if wording.verified(results):
+    if run:
         record["verification"] = {
-            "network": results.network_description,
-            "calls": results.calls,
-            "require_proved": results.require_proved,
-            "refinements": results.refinements,
+            "network": run.network_description,
+            "calls": run.calls,
+            "require_proved": run.options.require == "proved",
+            "accept": list(run.options.accept),
+            "refinements": run.refinements,
         }
     return json.dumps(_plain(record), indent=2, allow_nan=False) + "\n"
 
 
-def _result(result: Result, automaton: Automaton) -> dict[str, Any]:
-    record: dict[str, Any] = {
-        "name": result.name,
-        "verdict": result.verdict,
-        "value": result.value,
-        "evidence": result.evidence,
-        "witness": result.witness,
-        "network": result.network,
+def _result(result: Result, results: ResultSet) -> dict[str, Any]:
+    record = {name: getattr(result, name) for name in _FIELDS} | {
         "query": result.query.text,
         "meaning": describe(result.query),
-        "explanation": wording.evidence(result, automaton),
-        "notes": wording.notes(result, automaton),
+        "explanation": answers.evidence(result),
         "infinite": result.value == math.inf,
-        "bounds": result.bounds,
-        "property": result.property,
-        "model": result.model,
-        "witness_path": result.witness_path,
-        "witness_probability": result.witness_probability,
-        "curve": result.curve,
     }
-    if wording.tried(result):
-        replay = result.replay
-        record |= {
-            "distribution": result.distribution,
-            "exhaustive": result.exhaustive,
-            "rate_bound": result.rate_bound,
-            "attempts": result.attempts,
-            "replay": replay
-            and {
-                "holds": replay.holds,
-                "step": replay.step,
-                "labels": [automaton.labels[label] for label in replay.top[1:]],
-            },
-        }
-    return record
+    if not results.verification:
+        return record
+    replay, sampled = result.replay, result.network and not result.exhaustive
+    return record | {
+        "distribution": result.query.inputs.draws if sampled else None,
+        "exhaustive": result.exhaustive,
+        "rate_bound": answers.rate_bound(result),
+        "attempts": [vars(one) | {"found": one.witnesses > 0} for one in result.attempts],
+        "replay": replay
+        and {
+            "holds": replay.holds,
+            "step": replay.step,
+            "labels": [results.labels[label] for label in replay.top[1:]],
+        },
+    }
 
 
 def _plain(value: Any) -> Any:

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable, Sequence
 from decimal import ROUND_CEILING, Context
 
+import numpy as np
+
 from wfa2formal.automata.edges import shown
 
 LONGEST_NAME = 60  # characters of a token or a label
@@ -57,11 +59,21 @@ def clipped(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most - 3]}..."
 
 
-def name(text: str) -> str:
-    """A token, label or state, quoted where it would be misread."""
+def name(text: str | list[float]) -> str:
+    """A token, label or state, quoted where it would be misread; or a vector."""
+    if isinstance(text, list):
+        return clipped(_vector(text), LONGEST_NAME)
     return shown(clipped(text, LONGEST_NAME))
 
 
-def phrase(tokens: Sequence[str]) -> str:
+def _vector(values: list[float]) -> str:
+    """With the fewest digits that give the same float32."""
+    return f"[{', '.join(str(value).removesuffix('.0') for value in np.array(values, np.float32))}]"
+
+
+def phrase(steps: Sequence[str | list[float]]) -> str:
     """A whole input, with nothing left out."""
-    return " ".join(map(shown, tokens)) or "(the empty input)"
+    return (
+        " ".join(shown(it) if isinstance(it, str) else _vector(it) for it in steps)
+        or "(the empty input)"
+    )

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from wfa2formal.query import describe
-from wfa2formal.report import spelling, states, trust, witness, wording
+from wfa2formal.report import answers, notes, spelling, states, trust, witness, wording
 
 
 def environment(*, autoescape: bool, escape: Callable[[str], str]) -> Environment:
@@ -26,6 +26,8 @@ def environment(*, autoescape: bool, escape: Callable[[str], str]) -> Environmen
         keep_trailing_newline=True,
     )
     made.globals.update(
+        answers=answers,
+        notes=notes,
         describe=describe,
         states=states,
         trace=witness.trace,

@@ -6,10 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wfa2formal.automata import Automaton
-from wfa2formal.checking import Result
 from wfa2formal.query import Dominant, Score, judge
-from wfa2formal.report.wording import tried
+from wfa2formal.results import Result, ResultSet
 from wfa2formal.sequences import Sequences
 
 MAX_STEPS = 24  # a longer witness shows its ends and the steps around the deciding one
@@ -18,56 +16,58 @@ _AROUND = 3
 
 
 @dataclass(frozen=True)
-class Reading:
+class Glimpse:
     """What the network or the automaton makes of a prefix."""
 
     top: int
-    scores: list[float]  # of `Trace.labels`
+    scores: list[float]  # of `Walkthrough.labels`
 
 
 @dataclass(frozen=True)
-class Step:
+class WalkthroughRow:
     number: int
     skipped: int  # steps left out before this one
-    token: str
+    token: str | list[float]
     decides: bool
-    network: Reading | None
+    network: Glimpse | None
     state: int | None
-    automaton: Reading | None
+    automaton: Glimpse | None
 
 
 @dataclass(frozen=True)
-class Trace:
+class Walkthrough:
     labels: list[int]  # those whose scores are shown
-    steps: list[Step]
+    steps: list[WalkthroughRow]
 
 
-def trace(result: Result, automaton: Automaton) -> Trace | None:
+def trace(result: Result, results: ResultSet) -> Walkthrough | None:
     """None if there is no witness, if it is empty, or if nothing read it."""
     tokens, path = result.witness, result.witness_path
-    replay = result.replay if tried(result) else None
+    replay, automaton = result.replay, results.surrogate
     if not tokens or not (replay or path):
         return None
     on_network = (replay.scores, replay.top) if replay else None
-    on_automaton = (automaton.scores[list(path)], automaton.top[list(path)]) if path else None
+    on_automaton = (
+        (automaton.scores[list(path)], automaton.top[list(path)]) if path and automaton else None
+    )
     outputs = on_network or on_automaton
     assert outputs is not None
     if replay:
         deciding = replay.step
     else:
-        ids = np.array([automaton.alphabet.ids[token] for token in tokens])
-        run = Sequences.from_lengths(ids, np.array([len(ids)]))
+        ids = np.array([results.alphabet.ids[str(token)] for token in tokens])
+        run = Sequences.of([ids])
         deciding = int(judge(result.query.formula, run, *outputs).step[0])
 
     named = [test.label for test in result.query.tests if isinstance(test, Dominant | Score)]
     labels = list(dict.fromkeys(named))[:MAX_LABELS] or [int(outputs[1][deciding])]
 
-    def reading(outputs: tuple[np.ndarray, np.ndarray] | None, step: int) -> Reading | None:
-        return outputs and Reading(int(outputs[1][step]), outputs[0][step, labels].tolist())
+    def reading(outputs: tuple[np.ndarray, np.ndarray] | None, step: int) -> Glimpse | None:
+        return outputs and Glimpse(int(outputs[1][step]), outputs[0][step, labels].tolist())
 
     numbers = _steps_shown(len(tokens), deciding)
     steps = [
-        Step(
+        WalkthroughRow(
             number=number,
             skipped=number - before - 1,
             token=tokens[number - 1],
@@ -78,7 +78,7 @@ def trace(result: Result, automaton: Automaton) -> Trace | None:
         )
         for before, number in zip([0, *numbers], numbers, strict=False)
     ]
-    return Trace(labels, steps)
+    return Walkthrough(labels, steps)
 
 
 def _steps_shown(length: int, deciding: int) -> list[int]:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from importlib import import_module
 from pathlib import Path
 
-from wfa2formal.checking import Results
 from wfa2formal.errors import UsageError
 from wfa2formal.files import FilePath, replacing
 from wfa2formal.report.recipe import Invocation
+from wfa2formal.results import ResultSet
 
 _FORMATS = {".html": "page", ".md": "markdown", ".json": "record", ".xml": "junit"}
 
@@ -24,7 +24,7 @@ def format_of(path: FilePath) -> str:
     return _FORMATS[ending]
 
 
-def write(results: Results, path: FilePath, *, invocation: Invocation | None = None) -> None:
+def write(results: ResultSet, path: FilePath, *, invocation: Invocation | None = None) -> None:
     """Write a report in the format of the path's ending. A failure leaves any old file whole."""
     text = import_module(f"{__package__}.{format_of(path)}").render(results, invocation)
     with replacing(path) as stream:

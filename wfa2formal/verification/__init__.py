@@ -1,7 +1,5 @@
-"""Answering queries about the network itself, with an automaton as the guide."""
+"""Answering queries about the network itself: stages find things, and one rule gives a verdict."""
 
-from wfa2formal.verification.assertion import assert_holds
-from wfa2formal.verification.results import VerifiedResult, VerifiedResults
-from wfa2formal.verification.verifier import verify
+from wfa2formal.verification.session import Session
 
-__all__ = ["VerifiedResult", "VerifiedResults", "assert_holds", "verify"]
+__all__ = ["Session"]

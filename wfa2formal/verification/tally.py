@@ -3,23 +3,17 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
 from fractions import Fraction
 
 import numpy as np
 from scipy.special import betaincinv
 
-from wfa2formal.checking import Estimate
-from wfa2formal.query import Apply, Formula, Query
-from wfa2formal.verification.results import CONFIDENCE
+from wfa2formal.query import Question
+from wfa2formal.results import CONFIDENCE, Estimate
+from wfa2formal.verification.findings import Interval
 
 RISK = 1 - CONFIDENCE
-
-
-def followed(query: Query) -> tuple[Formula, ...]:
-    """The formulas whose outcomes a tally counts: the query's own, then any after `given`."""
-    waits = query.question.counts_steps
-    return (Apply("eventually", (query.formula,)),) if waits else query.formulas
 
 
 @dataclass
@@ -52,15 +46,17 @@ class Tally:
         self.most_steps = int(((weights > 0) * steps).max(initial=self.most_steps))
         self.squared_steps += float((weights * np.square(steps, dtype=np.float64)).sum())
 
-    def exact(self, query: Query) -> Fraction:
-        total = self.steps if query.question.counts_steps else self.satisfied
-        return Fraction(total, self.relevant)
+    def __add__(self, other: Tally) -> Tally:
+        total = Tally(*map(sum, zip(astuple(self), astuple(other), strict=True)))
+        return replace(total, most_steps=max(self.most_steps, other.most_steps))
 
-    def exact_estimate(self, query: Query) -> Estimate | None:
-        if not self.relevant:
-            return None
-        value = float(self.exact(query))
-        return Estimate(value, value, value, self.relevant)
+    def exact(self, question: Question) -> Interval:
+        """The number, if these are all the inputs. A minimiser's goal is the opposite."""
+        value = Fraction(self.steps if question.counts_steps else self.satisfied, self.relevant)
+        value = 1 - value if question.minimises else value
+        return Interval(
+            Estimate(float(value), float(value), float(value), self.relevant), "proved", value
+        )
 
     def share(self) -> Estimate:
         """Clopper and Pearson's interval. Each end takes the cut inputs at their worst."""

@@ -16,9 +16,10 @@ def check(
     ] = None,
 ) -> None:
     """Answer queries on an automaton alone, with Storm."""
-    from wfa2formal import checking
+    from wfa2formal.api import checking
     from wfa2formal.cli.automaton_file import open_automaton
     from wfa2formal.cli.results import prepare, present
+    from wfa2formal.query import query_files
 
-    output = prepare(context, as_json=as_json, reports=report, inputs=[file, queries])
+    output = prepare(context, as_json=as_json, reports=report, inputs=[file, *query_files(queries)])
     present(checking.check(open_automaton(file), queries, timeout=timeout), output)

@@ -4,9 +4,10 @@ from typing import Annotated, Any
 from typer import Option
 
 from wfa2formal.cli import options
+from wfa2formal.options import ExtractionOptions, taking
 
 
-@options.with_extraction
+@taking(ExtractionOptions, options.as_option)
 def extract(
     card: options.Card,
     sample: options.SampleFile,

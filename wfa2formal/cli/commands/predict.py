@@ -14,13 +14,14 @@ def predict(
 ) -> None:
     """Print the automaton's label for each sequence."""
     from wfa2formal.cli.automaton_file import open_to_read_text
+    from wfa2formal.report.spelling import visible
     from wfa2formal.samples import read_sequences
 
     automaton = open_to_read_text(file, card)
     sequences = read_sequences(sample, column=column)
-    lines = (
-        map("\t".join, automaton.predict_steps(sequences))
-        if steps
-        else automaton.predict(sequences)
-    )
+    names = {label: visible(label) for label in automaton.labels}  # a line break would shift lines
+    if steps:
+        lines = ("\t".join(map(names.__getitem__, it)) for it in automaton.predict_steps(sequences))
+    else:
+        lines = (names[label] for label in automaton.predict(sequences))
     print("\n".join(lines))

@@ -13,14 +13,14 @@ from typing import NamedTuple
 import numpy as np
 
 from wfa2formal.extraction.tracing import subsample
-from wfa2formal.networks import Outputs, States
+from wfa2formal.networks import Capability, Outputs, States
 from wfa2formal.query import Steps
 from wfa2formal.sequences import Sequences, ranges
-from wfa2formal.verification.closeness import Gauge
-from wfa2formal.verification.guide import LOST, Guide
-from wfa2formal.verification.inputs import Choices
-from wfa2formal.verification.runs import Runs
-from wfa2formal.verification.subject import Subject
+from wfa2formal.verification.frontier import Frontier
+from wfa2formal.verification.runner import Runner
+from wfa2formal.verification.search.guide import LOST, Guide
+from wfa2formal.verification.search.robustness import Robustness
+from wfa2formal.verification.walking import Walker
 
 LEAST_WIDTH = 2
 TYPICAL_PREFIXES = 1000  # of the sample, which set the usual range of states
@@ -51,17 +51,17 @@ class _Children(NamedTuple):
 class Beam:
     def __init__(
         self,
-        subject: Subject,
-        gauge: Gauge,
-        choices: Choices,
+        runner: Runner,
+        robustness: Robustness,
+        walker: Walker,
         guide: Guide | None,
         rng: np.random.Generator,
     ) -> None:
-        self._subject, self._gauge, self._choices = subject, gauge, choices
+        self._runner, self._robustness, self._walker = runner, robustness, walker
         self._guide, self._rng = guide, rng
-        typical = subsample(subject.sample, TYPICAL_PREFIXES, rng)
-        states = subject.network.trace(typical)[:TYPICAL_PREFIXES]
-        features = self._features(states, subject.network.read(states))
+        typical = subsample(runner.sample, TYPICAL_PREFIXES, rng)
+        states = runner.network.trace(typical)[:TYPICAL_PREFIXES]
+        features = self._features(states, runner.network.read(states))
         self._typical = features.min(axis=0), features.max(axis=0)
 
     def search(self, calls: int, depth: int, token_class: np.ndarray) -> Sequences:
@@ -69,21 +69,21 @@ class Beam:
 
         Each run is extended by one token of each class, then by all tokens of the best classes.
         """
-        subject, pattern = self._subject, self._choices.pattern
+        runner, pattern = self._runner, self._walker.pattern
         cells = token_class.astype(np.int64) * len(pattern.group_sizes) + pattern.group
         shuffled = self._rng.permutation(len(cells))
-        leaders = Choices(pattern, shuffled[np.unique(cells[shuffled], return_index=True)[1]])
+        leaders = Walker(pattern, shuffled[np.unique(cells[shuffled], return_index=True)[1]])
         fans = [leaders.counts[states].max() for states, _ in islice(leaders.layers(), depth)]
-        runs, (places, guided) = Runs.start(subject), np.zeros((2, 1), np.int64)
-        limit, kept = subject.network.calls + calls, [Sequences.of([])]
+        runs, (places, guided) = Frontier.start(runner), np.zeros((2, 1), np.int64)
+        limit, kept = runner.network.calls + calls, [Sequences.of([])]
         self._low, self._high = self._typical
         for step in range(len(fans)):
-            left = limit - subject.network.calls
-            if left <= 0 or subject.out_of_time or not leaders.counts[places].any():
+            left = limit - runner.network.calls
+            if left <= 0 or not leaders.counts[places].any():
                 break
             width = min(left // max(sum(fans[step + 1 :]), 1), MOST_NUMBERS // runs.states[:1].size)
             width = max(int(width), LEAST_WIDTH)
-            pairs = leaders.batches(places, subject.rows)
+            pairs = leaders.batches(places, runner.rows)
             children = self._children(runs, places, guided, pairs, limit)
             best = children.at(self._ranked(children)[:width])
             if not self._won(children).any() and (mates := self._classmates(best, cells, calls)):
@@ -91,9 +91,9 @@ class Beam:
                     [best, self._children(runs, places, guided, mates, limit)]
                 )
                 best = children.at(self._ranked(children)[:width])
-            trail = runs.trail.extended(children.parent, children.token)
+            prefixes = runs.prefixes.extended(children.parent, children.token)
             if (won := self._won(children)).any():
-                return trail.inputs(np.flatnonzero(won)[:KEPT_PER_STEP])
+                return prefixes.inputs(np.flatnonzero(won)[:KEPT_PER_STEP])
             if not len(best.token):
                 break
             runs = self._extended(runs, best.parent, best.token)
@@ -101,16 +101,16 @@ class Beam:
             features = self._features(runs.states, runs.outputs)
             self._low = np.minimum(self._low, features.min(axis=0))
             self._high = np.maximum(self._high, features.max(axis=0))
-            kept.append(runs.trail.inputs(np.arange(min(len(places), KEPT_PER_STEP))))
+            kept.append(runs.prefixes.inputs(np.arange(min(len(places), KEPT_PER_STEP))))
         return Sequences.chain(*reversed(kept))
 
-    def _extended(self, runs: Runs, parents: np.ndarray, tokens: np.ndarray) -> Runs:
-        follower = self._gauge.follower
-        return runs.extended(self._subject, follower, parents, tokens, settle_ties=False)
+    def _extended(self, runs: Frontier, parents: np.ndarray, tokens: np.ndarray) -> Frontier:
+        follower = self._robustness.follower
+        return runs.extended(follower, parents, tokens, settle_ties=False)
 
     def _children(
         self,
-        runs: Runs,
+        runs: Frontier,
         places: np.ndarray,
         guided: np.ndarray,
         pairs: Iterable[tuple[np.ndarray, np.ndarray]],
@@ -127,17 +127,17 @@ class Beam:
                 _Children(
                     parents,
                     tokens,
-                    self._choices.after(places[parents], tokens),
+                    self._walker.after(places[parents], tokens),
                     longer.monitor,
                     self._guide.after(guided[parents], tokens)
                     if self._guide
                     else 0 * parents + LOST,
-                    self._gauge.reluctance(longer.monitor, Steps(*longer.outputs, tokens)),
+                    self._robustness.reluctance(longer.monitor, Steps(*longer.outputs, tokens)),
                     excess[np.arange(len(tokens)), novel_in],
                     novel_in,
                 )
             )
-            if self._subject.network.calls >= limit or self._subject.out_of_time:
+            if self._runner.network.calls >= limit:
                 break
         return _Children.chain(parts)
 
@@ -153,24 +153,24 @@ class Beam:
         starts = np.searchsorted(cells[order], cells[best.token[rows]])
         tokens, owners = order[ranges(starts, sizes[rows] + 1)], np.repeat(rows, sizes[rows] + 1)
         others = np.flatnonzero(tokens != best.token[owners])
-        parts = np.array_split(others, 1 + len(others) // self._subject.rows)
+        parts = np.array_split(others, 1 + len(others) // self._runner.rows)
         return [(best.parent[owners[part]], tokens[part]) for part in parts]
 
     def _won(self, children: _Children) -> np.ndarray:
-        monitor = self._gauge.follower.monitor
-        may_end = self._choices.pattern.accepting[children.place]
+        monitor = self._robustness.follower.monitor
+        may_end = self._walker.pattern.accepting[children.place]
         final = may_end | monitor.settled[children.monitor, 0]
         return final & monitor.accepting[children.monitor, 0]
 
     def _ranked(self, children: _Children) -> np.ndarray:
         """The children that can still become witnesses, best first. The rankings take turns."""
-        monitor = self._gauge.follower.monitor
+        monitor = self._robustness.follower.monitor
         hopeful = monitor.accepting[children.monitor, 0] | ~monitor.settled[children.monitor, 0]
-        hopeful = np.flatnonzero(hopeful & (self._choices.counts[children.place] > 0))
+        hopeful = np.flatnonzero(hopeful & (self._walker.counts[children.place] > 0))
         if not len(hopeful):
             return hopeful
         children = children.at(hopeful)
-        by_scores = np.lexsort((children.reluctance, self._gauge.hops[children.monitor]))
+        by_scores = np.lexsort((children.reluctance, self._robustness.hops[children.monitor]))
         novel = np.flatnonzero(children.novelty > 0)
         orders = [
             _spread(by_scores, children.place * len(monitor.successor) + children.monitor),
@@ -186,8 +186,9 @@ class Beam:
         return hopeful[np.argsort(turn, kind="stable")]
 
     def _features(self, states: States, outputs: Outputs) -> np.ndarray:
-        network = self._subject.network
-        return np.log(outputs.scores + 1e-30) if network.black_box else network.hidden(states)
+        network = self._runner.network
+        shown = network.offers(Capability.RESUME)
+        return network.hidden(states) if shown else np.log(outputs.scores + 1e-30)
 
 
 def _spread(order: np.ndarray, cells: np.ndarray) -> np.ndarray:

@@ -15,14 +15,14 @@ import numpy as np
 from wfa2formal.networks import Network
 from wfa2formal.query import Apply, Dominant, Follower, Formula, Score, Steps, holds_at
 from wfa2formal.sequences import Sequences
-from wfa2formal.verification.inputs import steps_to
+from wfa2formal.verification.walking import steps_to
 
 FIXED_PRICE = 8.0  # of a test that the output has no say in
 MOST_PRICE = 200.0
 IMAGINED_CONDITIONS = 4  # up to so many, the monitor knows letters that the network has not shown
 
 
-class Gauge:
+class Robustness:
     def __init__(self, formula: Formula) -> None:
         self.follower = Follower([formula])
         if (count := len(self.follower.conditions)) <= IMAGINED_CONDITIONS:

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 import pytest
-import torch
 
 from tests import oracles
 from tests.verification import networks
-from wfa2formal import Network, extract, verify
-from wfa2formal.verification import generating, refining
+from wfa2formal import extract, verify
+from wfa2formal.errors import QueryError
+from wfa2formal.verification.stages import sampling
 
 LABELS = ("even", "odd")
 
@@ -19,43 +19,47 @@ def parity():
     return networks.table([[1, 0], [0, 1]], [[2, 0], [0, 2]]).network("ab", LABELS)
 
 
-def test_the_interval_comes_from_sequences_that_built_nothing(parity, monkeypatch):
-    sample, built = [list(f"{n:b}".translate({48: "a", 49: "b"})) for n in range(1, 601)], []
-
-    def spy(network, sequences, **options):
-        built.extend(map(network.alphabet.decode, sequences))
-        return extract(network, sequences, **options)
-
-    monkeypatch.setattr(refining, "extract", spy)
+def test_the_interval_comes_from_the_whole_sample(parity):
+    sample = [list(f"{n:b}".translate({48: "a", 49: "b"})) for n in range(1, 601)]
     [result] = verify(parity, sample, "q: probability(finally odd) >= 0.2")
-    unseen = [text.count("a") % 2 for text in sample if text not in built]
-    assert (result.network.samples, result.network.estimate) == (300, np.mean(unseen))
+    share = np.mean([text.count("a") % 2 for text in sample])
+    assert (result.network.samples, result.network.estimate) == (600, share)
     assert (result.verdict, result.evidence) == ("holds", "tested")
+
+
+def test_a_large_sample_is_read_in_part(parity):
+    sample = networks.texts("ab", 1000)
+    far, close = verify(
+        parity, sample, "a: probability(odd) <= 0.95\nb: probability(odd) >= 0.5", samples=40
+    )
+    assert (far.network.samples, close.network.samples) in ((40, 400), (400, 400))
 
 
 def test_a_bound_inside_the_interval_is_unknown(parity):
     [result] = verify(parity, networks.texts("ab", 20), "q: probability(finally odd) >= 0.5")
     assert (result.verdict, result.evidence) == ("unknown", "inconclusive")
-    assert "10 inputs are too few" in result.notes[0]
+    assert "20 inputs are too few" in result.notes[0]
 
 
 def test_no_estimate_without_an_input_that_counts(parity):
-    [lone] = verify(parity, [["a", "b"]], "q: probability(finally odd) >= 0.5")
     [never] = verify(parity, networks.texts("ab", 20), "q: probability(odd given odd and even)")
-    assert (lone.verdict, lone.evidence, lone.network) == ("unknown", "inconclusive", None)
     assert (never.verdict, never.evidence, never.network) == (None, "inconclusive", None)
+    assert "probability 0" in never.notes[0]
 
 
-def test_a_wrong_number_is_refined_or_else_disputed(parity):
+def test_a_poor_automaton_has_no_veto(parity):
     sample, query = networks.texts("ab", 600), "q: probability(finally odd) >= 0.1"
     constant = extract(parity, sample, states=1)
-    kept = verify(parity, sample, query, automaton=constant, states=1)
-    assert (kept[0].verdict, kept[0].evidence, kept.status) == ("unknown", "disputed", 3)
-    assert kept.automaton is constant and "given automaton saw" in kept.notes[1]
+    [result] = results = verify(parity, sample, query, automaton=constant)
+    assert (result.verdict, result.evidence, results.status) == ("holds", "tested", 0)
+    assert result.value in (0, 1) and "Go by the network's number" in result.notes[0]
 
-    refined = verify(parity, sample, query, automaton=constant)
-    assert (refined[0].verdict, refined[0].evidence) == ("holds", "tested")
-    assert refined[0].value == pytest.approx(0.5, abs=0.05) and len(refined.notes) == 1
+
+def test_a_given_automaton_without_a_sample_only_lacks_its_number(parity):
+    constant = oracles.build_automaton([[0, 0]], [0], labels=LABELS)
+    query = "q: probability(finally odd) >= 0.1"
+    [result] = verify(parity, networks.texts("ab", 200), query, automaton=constant)
+    assert (result.verdict, result.value) == ("holds", None)
 
 
 def test_an_exact_number_overrules_the_automaton(parity):
@@ -94,11 +98,27 @@ def test_generated_texts_come_from_the_network():
     some, wait = verify(network, [["a"] * 5], queries, samples=4000)
     assert some.network.low < 0.5 < some.network.high < some.network.low + 0.05
     assert wait.network.low < 1.5 < wait.network.high < wait.network.low + 0.3
-    assert some.evidence == wait.evidence == "tested"
+    assert (some.evidence, wait.evidence) == ("tested", "estimated")
+
+
+def test_a_rare_endless_text_is_not_ruled_out():
+    """One text in a million never ends, so the mean length is infinite."""
+    machine = networks.table([[0, 1, 0], [1, 1, 1]], [[0, np.log(1e-6), 0], [0, 0, -1e9]])
+    network = machine.network("abz", "abz", task="language-model", end="z")
+    query = "q: expected_steps(false) over generated {}"
+    short, long = (verify(network, ["a"], query.format(it)) for it in ("<= 10", ">= 0.5"))
+    assert (short[0].verdict, short[0].evidence, short.status) == ("unknown", "estimated", 3)
+    assert (long[0].verdict, long[0].evidence) == ("holds", "tested")
+    assert verify(network, ["a"], query.format("<= 10"), accept=["estimated"]).status == 0
+
+
+def test_generated_needs_a_language_model(parity):
+    with pytest.raises(QueryError, match=r"line 1, query 'q'.*needs a language model"):
+        verify(parity, ["a"], "q: probability(odd) over generated")
 
 
 def test_texts_that_are_cut_decide_nothing(monkeypatch):
-    monkeypatch.setattr(generating, "LONGEST_TEXT", 20)
+    monkeypatch.setattr(sampling, "LONGEST_TEXT", 20)
     queries = """
         some: probability(eventually token("a")) over generated <= 0.5
         wait: expected_steps(token("a")) over generated <= 100
@@ -106,28 +126,6 @@ def test_texts_that_are_cut_decide_nothing(monkeypatch):
     some, wait = verify(language_model([1, 999], ["a", "b"]), [["b"]], queries, samples=200)
     assert some.verdict == wait.verdict == "unknown"
     assert (some.network.high, wait.network.high) == (1, math.inf)
-
-
-class Signal(torch.nn.Module):
-    def __init__(self):
-        super().__init__()
-        torch.manual_seed(0)
-        self.rnn = torch.nn.RNN(2, 2, batch_first=True, bias=False)
-
-    def forward(self, vectors):
-        return self.rnn(vectors)[0][:, -1] * 4
-
-
-def test_a_network_of_vectors_ranges_over_its_codebook():
-    module, sample = Signal(), np.random.default_rng(0).normal(size=(200, 4, 2)).astype("float32")
-    network = Network.from_module(module, features=2, codebook=6, labels=LABELS)
-    queries = "seen: probability(finally odd)\nsome: possible(finally odd) over any{3}"
-    seen, some = results = verify(network, sample, queries, states=8, rounds=0)
-    alphabet = results.automaton.alphabet
-    vectors = alphabet.codebook[[alphabet.ids[token] for token in some.witness]]
-    assert module(torch.tensor(vectors[None], dtype=torch.float32)).argmax() == 1
-    share = module(torch.tensor(sample)).argmax(1).float().mean()
-    assert seen.network.low < share < seen.network.high and results.calls > 0
 
 
 @pytest.mark.parametrize(
@@ -143,4 +141,5 @@ def test_a_formula_about_the_last_step_reads_no_other_output(parity, formula, sh
     query = f"q: probability({formula}) over any{{2}} 'b b b'".replace("'", '"')
     [result] = verify(parity, networks.texts("ab", 20), query)
     assert (result.evidence, result.network.estimate) == ("proved", share)
-    assert result.attempts[0].calls == 1 + read
+    rounding = 2 * 4 * 9  # the four longest sequences, in a batch and by plain calls
+    assert read < result.attempts[0].calls <= 1 + read + rounding

@@ -14,7 +14,7 @@ from wfa2formal.query.patterns import NOWHERE, gathered
 from wfa2formal.sequences import Sequences, ranges
 
 
-class Choices:
+class Walker:
     """The tokens that a pattern allows in each of its states: all, or only those in `tokens`."""
 
     def __init__(self, pattern: Pattern, tokens: np.ndarray | None = None) -> None:

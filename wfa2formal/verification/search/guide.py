@@ -6,12 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
+from wfa2formal.automata import Automaton
+from wfa2formal.errors import LimitError
 from wfa2formal.extraction.counting import first_in_groups, heaviest
 from wfa2formal.markov import Compiler
-from wfa2formal.query import Pattern, Query
+from wfa2formal.query import Query
 from wfa2formal.query.patterns import gathered
 from wfa2formal.sequences import Sequences, ranges
-from wfa2formal.verification.inputs import cost_to
+from wfa2formal.verification.walking import cost_to
 
 LOST = -1  # stands for any state that the product did not go on to
 
@@ -25,8 +27,8 @@ MOST_OPTIONS = 4_000_000  # edges, and then tokens, weighed for one batch of can
 class Guide:
     """The product of automaton, pattern and monitor, as a graph with a cost to go."""
 
-    def __init__(self, compiler: Compiler, query: Query, pattern: Pattern) -> None:
-        product = compiler.product(query.inputs, [query.goals[0]], chosen=True, extent="unsettled")
+    def __init__(self, compiler: Compiler, query: Query) -> None:
+        product = compiler.product(query.inputs, query.goals, chosen=True, extent="unsettled")
         self._product, self._kernel = product, product.kernel
         settled = product.monitor.settled[product.monitor_state, 0]
         holds = product.monitor.accepting[product.monitor_state, 0]
@@ -106,6 +108,14 @@ class Guide:
     @cached_property
     def _likeliest(self) -> np.ndarray:
         return heaviest(self._kernel.rows)
+
+
+def guide_for(automaton: Automaton | None, query: Query) -> Guide | None:
+    """None without an automaton, or if the product is too large."""
+    try:
+        return Guide(Compiler(automaton), query) if automaton else None
+    except LimitError:
+        return None
 
 
 def _owners(sizes: np.ndarray) -> np.ndarray:

@@ -1,0 +1,144 @@
+"""What one result means, in the plain words that every format shares."""
+
+import math
+
+from wfa2formal.report.spelling import counted, number, percent_at_most
+from wfa2formal.results import CONFIDENCE, Estimate, ModelSize, Result
+
+confidence = f"{CONFIDENCE:.0%}"
+
+
+def inputs(result: Result) -> str:
+    """What a query ranges over, and how the inputs are weighted."""
+    source = result.query.inputs
+    equal = result.query.averages and source.is_set and source.pattern.count != 1
+    named = source.description
+    return f"{named[0].upper()}{named[1:]}{', all equally likely' * equal}."
+
+
+def model(size: ModelSize) -> str:
+    kind = "a Markov chain" if size.kind == "dtmc" else "a Markov decision process"
+    return f"{kind} of {counted(size.states, 'state')}"
+
+
+def attempts(result: Result) -> str:
+    """What the network was tried on, or nothing."""
+    outcome = f", which gave the {witness_role(result)}"
+    return "; ".join(
+        f"{made.method} ({made.inputs:,}){outcome * bool(made.witnesses)}"
+        for made in result.attempts
+    )
+
+
+def figure(result: Result, value: float, digits: int = 4) -> str:
+    """One of a result's numbers, never rounded onto its threshold."""
+    bound = result.query.bound
+    return number(value, digits=digits, apart_from=[float(bound.threshold)] if bound else [])
+
+
+def measured(result: Result) -> Estimate | None:
+    """The network's number, if it compares with Storm's. A best case has no such counterpart."""
+    return result.network if result.query.averages else None
+
+
+def automaton_value(result: Result, digits: int = 4) -> str:
+    """The automaton's answer for a table, or nothing. A best chance is not what `certain` asks."""
+    if not result.query.question.seeks_witness:
+        return "" if result.value is None else figure(result, result.value, digits)
+    if result.evidence != "automaton" or result.verdict == "unknown":
+        return ""
+    return f"{'no' if result.witness is None else 'a'} path {_outcome(result, 1)}"
+
+
+def network_value(result: Result) -> str:
+    """The network's number with its interval, or its count of witnesses, or nothing."""
+    if result.query.question.seeks_witness and result.attempts:
+        # The inputs of the stage that found the witness say more than all the stages' together.
+        counts = [made for made in result.attempts if made.witnesses][:1] or result.attempts
+        found, run = sum(one.witnesses for one in counts), sum(one.inputs for one in counts)
+        scope = counted(run, "input") if result.exhaustive else f"{run:,} tried"
+        return f"{found:,} of {scope} {_outcome(result, found)}"
+    if (estimate := measured(result)) is None:
+        return ""
+    if estimate.low == estimate.high:
+        return figure(result, estimate.estimate)
+    return f"{figure(result, estimate.estimate, 3)} ({interval(result)})"
+
+
+def _outcome(result: Result, count: int) -> str:
+    return ("fail" if result.query.question.minimises else "succeed") + "s" * (count == 1)
+
+
+def interval(result: Result) -> str:
+    assert result.network is not None
+    low, high = (figure(result, end, 3) for end in (result.network.low, result.network.high))
+    return f"at least {low}" if math.isinf(result.network.high) else f"{low} to {high}"
+
+
+def witness_role(result: Result) -> str:
+    question = result.query.question
+    if not question.seeks_witness:
+        return "best input found"
+    return "counterexample" if question.minimises else "witness"
+
+
+def level(result: Result) -> str:
+    return "automaton only" if result.evidence == "automaton" else result.evidence
+
+
+def evidence_briefly(result: Result) -> str:
+    """A phrase that follows the name of the level of evidence."""
+    role, runs = witness_role(result), result.network.samples if result.network else 0
+    if result.evidence == "proved" and result.witness is not None:
+        return f"the network confirms the {role}"
+    return {
+        "proved": "the network ran every input",
+        "tested": f"the network ran {counted(runs, 'sampled input')}",
+        "searched": f"no {role} found; one may still exist",
+        "estimated": "an approximate interval favours the claim"
+        if result.verdict
+        else "an approximate interval",
+        "inconclusive": "the evidence does not settle it",
+        "automaton": "not confirmed on the network",
+    }[result.evidence]
+
+
+def evidence(result: Result) -> str:
+    """What the answer rests on, in full sentences."""
+    role = witness_role(result)
+    if result.evidence == "automaton":
+        return "This is about the automaton, and the network that it imitates may differ."
+    if result.evidence == "proved" and result.witness is not None:
+        shortest = " No shorter input is one." * result.shortest
+        return f"The network itself was run on the {role}, and confirms it.{shortest}"
+    opening = {
+        "searched": f"The search found no {role}, but one may still exist.",
+        "inconclusive": "The evidence does not settle this query.",
+    }.get(result.evidence)
+    return " ".join(filter(None, [opening, _runs(result)]))
+
+
+def rate_bound(result: Result) -> float | None:
+    """After a search that found none, the highest share of random inputs that are witnesses."""
+    if not result.query.question.seeks_witness or result.exhaustive or result.network is None:
+        return None
+    return result.network.high - result.network.low
+
+
+def _runs(result: Result) -> str:
+    if result.exhaustive:
+        return "The network itself was run on every input of the set, so this is exact."
+    if result.network is None:
+        return ""
+    runs = f"{result.network.samples:,} {result.query.inputs.draws}"
+    if (rate := rate_bound(result)) is not None:
+        return (
+            f"Judging by {runs}, with {confidence} confidence, at most {percent_at_most(rate)} of "
+            "such inputs are one."
+        )
+    if result.evidence == "estimated":
+        return (
+            f"The interval is from {runs}. It is approximate, since a text too rare to be drawn "
+            "may be far longer than those."
+        )
+    return f"{confidence} interval from {runs}."

@@ -1,0 +1,190 @@
+"""What `check` and `verify` find, as plain data. `report` puts it into words."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import Flag, auto
+from typing import Literal
+
+import numpy as np
+
+from wfa2formal.alphabet import Alphabet
+from wfa2formal.automata import Automaton
+from wfa2formal.errors import suggestion
+from wfa2formal.options import VerificationOptions
+from wfa2formal.query import Query
+
+Verdict = Literal["holds", "violated", "unknown"]
+Evidence = Literal["proved", "tested", "searched", "estimated", "inconclusive", "automaton"]
+
+VERDICTS: dict[bool | None, Verdict] = {True: "holds", False: "violated", None: "unknown"}
+CONFIDENCE = 0.99  # of every interval on a network's number
+PASSED, VIOLATED, UNDECIDED = 0, 1, 3  # exit statuses
+
+
+class Doubt(Flag):
+    """What kept an answer from being whole or certain."""
+
+    NONE = 0
+    GIVEN_IMPOSSIBLE = auto()  # no input meets the condition after `given`
+    TOO_CLOSE = auto()  # the threshold lies within the solver's own error
+    MIXED_STATES = auto()  # it depends on states whose members' scores straddle a threshold
+    NO_RANGES = auto()  # the automaton's file is too old to hold those scores
+    NO_LENGTHS = auto()  # or to hold the sample's lengths
+    OUT_OF_TIME = auto()
+    UNCONFIRMED = auto()  # a batch gave a witness that plain calls did not bear out
+    CUT_TEXTS = auto()  # some generated texts were stopped before they were settled
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The network's own number. An exhaustive run has low = estimate = high."""
+
+    estimate: float
+    low: float
+    high: float
+    samples: int
+
+
+@dataclass(frozen=True)
+class ModelSize:
+    kind: Literal["dtmc", "mdp"]
+    states: int
+    choices: int
+    transitions: int
+
+
+@dataclass(frozen=True, eq=False)
+class Replay:
+    """One input, run by plain calls of the user's module. Row 0 is before any token."""
+
+    scores: np.ndarray  # (tokens + 1, labels)
+    top: np.ndarray  # (tokens + 1,)
+    holds: bool  # whether the query's formula holds on this input
+    step: int  # the step that settled that, from 1; 0 for the empty input
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One way in which the network was tried on a query."""
+
+    method: str  # a plural phrase, such as "candidates from the automaton"
+    inputs: int
+    calls: int  # outputs read from the network
+    witnesses: int = 0  # among the inputs
+
+
+@dataclass(frozen=True)
+class Refinement:
+    """One new extraction, with inputs that the automaton before it wrongly took for witnesses."""
+
+    queries: tuple[str, ...]  # the names of those that asked for it
+    inputs: int
+    states_before: int
+    states_after: int
+    corrected: int  # of the inputs, those on which the new automaton is right
+    kept: bool  # False if it was no better, so that the earlier automaton stayed
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """The answer to one query.
+
+    `network` is a mean number of steps, or else the share of inputs on which the formula holds.
+    Under `max_probability` and `min_probability`, `witness` is the best input found.
+    """
+
+    name: str
+    verdict: Verdict | None = None  # None for a plain number
+    value: float | None = None  # Storm's number on the automaton, if there is one
+    evidence: Evidence = "automaton"
+    witness: list[str] | list[list[float]] | None = None  # shows `possible`, or breaks `certain`
+    network: Estimate | None = None
+    notes: tuple[str, ...] = ()  # as the views word them; filled in last, for the caller
+    query: Query = field(repr=False, compare=False)
+    doubts: Doubt = field(default=Doubt.NONE, repr=False)
+
+    # From the automaton.
+    failure: str | None = field(default=None, repr=False)  # the error that left it no value
+    bounds: tuple[float, float] | None = field(default=None, repr=False)  # on the true `value`
+    property: str | None = field(default=None, repr=False)  # as Storm saw it
+    model: ModelSize | None = field(default=None, repr=False)
+    witness_path: tuple[int, ...] | None = field(default=None, repr=False)  # states, start first
+    witness_probability: float | None = field(default=None, repr=False)  # of that path
+    curve: tuple[float, ...] | None = field(default=None, repr=False)  # `within` 1, 2, ...
+
+    # From the network.
+    replay: Replay | None = field(default=None, repr=False)  # of `witness`
+    exhaustive: bool = field(default=False, repr=False)  # every input of the set was run
+    proved_to_length: int | None = field(default=None, repr=False)  # no witness is this short
+    shortest: bool = field(default=False, repr=False)  # no witness is shorter than `witness`
+    attempts: tuple[Attempt, ...] = field(default=(), repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verification:
+    """How a run of `verify` went, beyond its answers."""
+
+    options: VerificationOptions
+    network_digest: str
+    network_description: str
+    sample_digest: str
+    calls: int  # outputs read from the network, extraction included
+    automaton_given: bool = False
+    refinements: tuple[Refinement, ...] = ()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ResultSet:
+    """The answers in the order of their queries. Index them by name or position."""
+
+    results: tuple[Result, ...]
+    text: str = field(repr=False)  # of all the queries, with their definitions
+    alphabet: Alphabet = field(repr=False)
+    labels: tuple[str, ...] = field(repr=False)
+    token_counts: np.ndarray = field(repr=False)  # (tokens,) in the sample
+    surrogate: Automaton | None  # the automaton that was used, if one was
+    verification: Verification | None = field(default=None, repr=False)  # None from `check`
+
+    def __getitem__(self, key: str | int) -> Result:
+        if isinstance(key, int):
+            return self.results[key]
+        named = {result.name: result for result in self}
+        if key not in named:
+            raise KeyError(f"There is no query named {key!r}.{suggestion(key, named)}")
+        return named[key]
+
+    def __contains__(self, name: object) -> bool:
+        return any(result.name == name for result in self)
+
+    def __iter__(self) -> Iterator[Result]:
+        return iter(self.results)
+
+    def __len__(self) -> int:
+        return len(self.results)
+
+    @property
+    def unknown_share(self) -> float | None:
+        """The share of the sample's tokens that were read as `unknown`, if there is a sample."""
+        if not self.token_counts.any():
+            return None
+        unknown = self.alphabet.unknown
+        count = 0 if unknown is None else self.token_counts[self.alphabet.ids[unknown]]
+        return float(count / self.token_counts.sum())
+
+    @property
+    def status(self) -> int:
+        """The exit status: 1 if something is violated, else 3 if something is undecided, else 0."""
+        statuses = set(map(self.status_of, self))
+        return VIOLATED if VIOLATED in statuses else max(statuses, default=PASSED)
+
+    def status_of(self, result: Result) -> int:
+        options = self.verification.options if self.verification else VerificationOptions()
+        if result.verdict == "unknown":
+            # A search that finds nothing speaks for `certain`, but against `possible`.
+            favoured = result.evidence != "searched" or result.query.question.minimises
+            return PASSED if favoured and result.evidence in options.accept else UNDECIDED
+        if result.verdict == "holds" and options.require not in (None, result.evidence):
+            return UNDECIDED
+        return VIOLATED if result.verdict == "violated" else PASSED

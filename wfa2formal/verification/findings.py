@@ -1,0 +1,94 @@
+"""What a stage can find out about a query."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Literal, TypeVar
+
+from wfa2formal.results import Doubt, Estimate, Replay
+from wfa2formal.sequences import Sequences
+
+
+@dataclass(frozen=True)
+class Witness:
+    """An input of the set that meets the query's goal, as plain calls have confirmed."""
+
+    input: Sequences  # of one sequence
+    replay: Replay
+
+    @property
+    def length(self) -> int:
+        return len(self.input.tokens)
+
+
+@dataclass(frozen=True)
+class NearMiss:
+    """The input that came closest to being a witness."""
+
+    input: Sequences
+    replay: Replay
+
+
+@dataclass(frozen=True)
+class Covered:
+    """Every input of the set was run."""
+
+
+@dataclass(frozen=True)
+class Cleared:
+    """No input of the set with up to so many tokens is a witness."""
+
+    length: int
+
+
+@dataclass(frozen=True)
+class Interval:
+    """Where the network's number lies. It replaces any earlier one with the same evidence."""
+
+    estimate: Estimate
+    evidence: Literal["proved", "tested", "estimated"]
+    exact: Fraction | None = None
+
+    @property
+    def ends(self) -> tuple[float | Fraction, float | Fraction]:
+        if self.exact is not None:
+            return self.exact, self.exact
+        return self.estimate.low, self.estimate.high
+
+
+@dataclass(frozen=True)
+class Tried:
+    """So many more inputs were run, and so many of them were witnesses."""
+
+    inputs: int
+    witnesses: int = 0
+
+
+Finding = Witness | NearMiss | Covered | Cleared | Interval | Tried | Doubt
+Kind = TypeVar("Kind")
+
+
+class Findings(list[Finding]):
+    def of(self, kind: type[Kind]) -> list[Kind]:
+        return [finding for finding in self if isinstance(finding, kind)]
+
+    @property
+    def witness(self) -> Witness | None:
+        """The shortest."""
+        return min(self.of(Witness), key=lambda witness: witness.length, default=None)
+
+    @property
+    def cleared(self) -> int:
+        """No witness has this many tokens or fewer."""
+        return max((one.length for one in self.of(Cleared)), default=-1)
+
+    @property
+    def intervals(self) -> list[Interval]:
+        """The latest of each kind of evidence, the strongest first."""
+        latest = {interval.evidence: interval for interval in self.of(Interval)}
+        return [latest[kind] for kind in ("proved", "tested", "estimated") if kind in latest]
+
+    @property
+    def doubts(self) -> Doubt:
+        return Doubt(sum({doubt.value for doubt in self.of(Doubt)}))

@@ -1,0 +1,130 @@
+"""Running the network so that no answer depends on the size of a batch."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from wfa2formal.networks import Network, Outputs
+from wfa2formal.query import Dominant, Formula, Query, Score, Steps, holds_at, judge, tests
+from wfa2formal.query.formulas import is_about_last_step
+from wfa2formal.results import Replay
+from wfa2formal.sequences import Sequences
+from wfa2formal.verification.findings import Witness
+
+# Batches round differently from single calls. A score s may move by this share of min(s, 1 - s).
+LEAST_ROUNDING = 1e-4
+ROUNDING_SAFETY = 8  # times the largest difference seen on the probes
+PROBES, PROBE_LENGTH = 4, 24  # long enough for rounding to build up
+REPLAY_COST = 200  # a plain call takes about as long as this many outputs of a batch
+CONFIRMATIONS = 4  # replays for one batch; if so many fail, the rest are ties too
+
+_NUMBERS_PER_BATCH, _MOST_ROWS = 1 << 22, 1 << 15  # larger batches only fall out of the cache
+_NUMBERS_REMEMBERED, _CALLS_REMEMBERED = 1 << 24, 4096  # 64 MB of scores; a few long witnesses
+_SCORE_STEP = 2.0**-22  # a few units in the last place of a float32
+
+
+class Runner:
+    """A network, and the sample of typical inputs for it."""
+
+    def __init__(self, network: Network, sample: Sequences) -> None:
+        self.network, self.sample = network, sample
+        self.rows = int(np.clip(network.cost.rows(_NUMBERS_PER_BATCH), 64, _MOST_ROWS))
+        self._replayed = self._saved = 0
+        self._plain_output = lru_cache(_CALLS_REMEMBERED)(self._call_plainly)
+        self._remembered: dict[tuple[str, bool], Outputs] = {}
+
+    @property
+    def work(self) -> int:
+        """The outputs asked for so far, with plain calls weighted by their cost."""
+        return self.network.calls + self._saved + REPLAY_COST * self._replayed
+
+    def plain_outputs(self, inputs: Sequences) -> Outputs:
+        """The output on each whole input, by a plain call of its own."""
+        steps = inputs.tokens.astype(np.int32) if inputs.vectors is None else inputs.vectors
+        kind = steps.dtype, steps.shape[1:]
+        rows = (
+            self._plain_output(one.tobytes(), *kind)
+            for one in np.split(steps, inputs.offsets[1:-1])
+        )
+        return Outputs(*map(np.concatenate, zip(*rows, strict=True)))
+
+    def _call_plainly(self, steps: bytes, dtype: np.dtype, shape: tuple[int, ...]) -> Outputs:
+        self._replayed += 1
+        return self.network.plain_call(np.frombuffer(steps, dtype).reshape(-1, *shape))
+
+    def replay(self, formula: Formula, one: Sequences) -> Replay:
+        """One input, with a plain call on each of its prefixes."""
+        outputs = self.plain_outputs(one.prefixes(np.arange(one.prefix_count)))
+        judged = judge(formula, one, *outputs)
+        return Replay(*outputs, bool(judged.holds[0]), int(judged.step[0]))
+
+    def confirmed(self, query: Query, inputs: Sequences) -> Witness | None:
+        """The shortest of some inputs of the set that plain calls show to be a witness."""
+        for row in np.argsort(inputs.lengths, kind="stable")[:CONFIRMATIONS, None]:
+            replay = self.replay(query.formula, one := inputs.select(row))
+            if replay.holds != query.question.minimises:
+                return Witness(one, replay)
+        return None
+
+    def outputs(self, batch: Sequences, *, ends_only: bool, shared: bool = False) -> Outputs:
+        """The outputs per prefix. If `ends_only`, each input's last stands for its earlier ones.
+
+        A batch that is `shared` with other queries is run once, as far as memory allows.
+        """
+        shared = shared and batch.vectors is None
+        ends_only = ends_only and (self.network.cost.rereads or not shared)
+        key = batch.digest() if shared else "", ends_only
+        if key in self._remembered:
+            self._saved += len(batch) if ends_only else batch.prefix_count
+            return self._remembered[key]
+        outputs = self.network.answers(batch, every_prefix=not ends_only)
+        if ends_only:
+            outputs = Outputs(*(np.repeat(part, batch.lengths + 1, axis=0) for part in outputs))
+        held = sum(one.scores.size for one in self._remembered.values())
+        if shared and held < _NUMBERS_REMEMBERED:
+            self._remembered[key] = outputs
+        return outputs
+
+    def exact_outputs(
+        self, formulas: Sequence[Formula], batch: Sequences, *, shared: bool = False
+    ) -> Outputs:
+        """The outputs that the formulas look at. Those near a tie are run by plain calls."""
+        ends_only = all(map(is_about_last_step, formulas))
+        scores, top = outputs = self.outputs(batch, ends_only=ends_only, shared=shared)
+        read = batch.whole_prefixes[batch.lengths > 0] if ends_only else batch.steps
+        if len(unsure := read[self.near_tie(formulas, outputs)[read]]):
+            scores[unsure], top[unsure] = self.plain_outputs(batch.prefixes(unsure))
+        return outputs
+
+    def near_tie(self, formulas: Iterable[Formula], outputs: Outputs) -> np.ndarray:
+        """For each output, whether rounding could change a label or score test on it."""
+        scores = np.ascontiguousarray(outputs.scores.T)  # reducing over labels is faster this way
+        slack = self._rounding * np.minimum(scores, 1 - scores) + _SCORE_STEP * scores + 1e-30
+        unsure = np.zeros(len(outputs.top), bool)
+        for test in tests(*formulas):
+            if isinstance(test, Dominant | Score):
+                push = -slack
+                push[test.label] *= -1
+                unsure |= _holds_on(test, scores + push) != _holds_on(test, scores - push)
+        return unsure
+
+    @cached_property
+    def _rounding(self) -> float:
+        sample, replayed = Sequences(self.sample.tokens, self.sample.offsets), self._replayed
+        longest = np.argsort(-sample.lengths, kind="stable")[:PROBES]
+        probes = sample.select(longest, np.minimum(sample.lengths[longest], PROBE_LENGTH))
+        batched = self.network.read(self.network.trace(probes)).scores
+        plain = self.plain_outputs(probes.prefixes(np.arange(probes.prefix_count))).scores
+        self._replayed = replayed  # this is no cost of the query that happens to ask first
+        gaps = np.abs(batched - plain) - _SCORE_STEP * plain
+        seen = float((gaps / np.maximum(np.minimum(plain, 1 - plain), 1e-3)).max())
+        return max(LEAST_ROUNDING, ROUNDING_SAFETY * seen)
+
+
+def _holds_on(test: Dominant | Score, scores: np.ndarray) -> np.ndarray:
+    """`scores` is (labels, outputs), and may have strayed outside 0 to 1."""
+    top = np.where(scores[test.label] == scores.max(axis=0), test.label, -1)
+    return holds_at(test, Steps(np.clip(scores, 0, 1).T, top, np.zeros(1, np.int64)))

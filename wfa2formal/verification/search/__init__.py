@@ -1,0 +1,1 @@
+"""The algorithms behind the stages that look for a witness."""

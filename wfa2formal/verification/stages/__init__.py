@@ -1,0 +1,27 @@
+"""The stages, cheapest first."""
+
+from wfa2formal.verification.stages.enumeration import Enumeration
+from wfa2formal.verification.stages.guided import AutomatonPaths, RefinedPaths
+from wfa2formal.verification.stages.presenting import ClosestInput, Shrinking
+from wfa2formal.verification.stages.sample import SampleSearch
+from wfa2formal.verification.stages.sampling import SampleTesting, TextTesting, UniformTesting
+from wfa2formal.verification.stages.searching import BeamSearch, Edits, RandomInputs, Repetitions
+from wfa2formal.verification.stages.stage import Stage
+
+STAGES: tuple[Stage, ...] = (
+    Enumeration(),
+    SampleTesting(),
+    UniformTesting(),
+    TextTesting(),
+    SampleSearch(),
+    RandomInputs(),
+    Repetitions(),
+    AutomatonPaths(),
+    BeamSearch(),
+    Edits(),
+    RefinedPaths(),
+    Shrinking(),
+    ClosestInput(),
+)
+
+__all__ = ["STAGES", "Stage"]
