@@ -8,7 +8,7 @@ from torch import nn
 from tests.networks.styles import HIDDEN, LABELS, NAMES, VOCABULARY, Bidirectional, Plain
 from wfa2formal.alphabet import Alphabet
 from wfa2formal.errors import AutomatonError, NetworkError, SampleError
-from wfa2formal.networks import Network, engines
+from wfa2formal.networks import Capability, Network, batching
 from wfa2formal.sequences import Sequences
 
 MOD = {"vocabulary": ["a", "b"], "labels": ["0", "1", "2"]}
@@ -42,7 +42,7 @@ BUILDERS = {
 @pytest.fixture(params=BUILDERS)
 def counter(request, monkeypatch):
     for name in ("_BATCH_VALUES", "_CALL_VALUES"):
-        monkeypatch.setattr(engines, name, 1 << 12)
+        monkeypatch.setattr(batching, name, 1 << 12)
     return BUILDERS[request.param]()
 
 
@@ -181,7 +181,7 @@ def test_vectors_become_codebook_tokens(bidirectional):
     codebook = network.alphabet.codebook
     rounded = torch.from_numpy(codebook[sequences.tokens]).view(50, 6, 2)
 
-    assert codebook.shape == (8, 2) and network.black_box == bidirectional
+    assert codebook.shape == (8, 2) and network.offers(Capability.RESUME) != bidirectional
     on_raw = network.answers(sequences, every_prefix=False).scores
     on_tokens = network.read(network.run(sequences)).scores
     np.testing.assert_allclose(on_raw, module(sample).softmax(1).detach(), atol=1e-6)

@@ -16,21 +16,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wfa2formal.alphabet import Alphabet, Sample, read_vectors
+from wfa2formal.alphabet.codebook import learn_codebook
 from wfa2formal.deadline import Deadline
 from wfa2formal.errors import AutomatonError, NetworkError, SampleError, UsageError
 from wfa2formal.files import FilePath
 from wfa2formal.networks import selfcheck
-from wfa2formal.networks.callables import function_source, stepper_source
-from wfa2formal.networks.cards import naming, open_card
-from wfa2formal.networks.codebook import learn_codebook
+from wfa2formal.networks.backend import Backend, Capability, States, Stepper
+from wfa2formal.networks.backends.functions import function_backend, stepper_backend
+from wfa2formal.networks.backends.onnx import onnx_backend
+from wfa2formal.networks.batching import BlackBox, Stepped
+from wfa2formal.networks.cards.reading import naming, open_card
 from wfa2formal.networks.cost import Cost, Meter
-from wfa2formal.networks.engines import BlackBox, Stepped
+from wfa2formal.networks.determinism import repeatable
 from wfa2formal.networks.names import Names
-from wfa2formal.networks.onnx_models import onnx_source
 from wfa2formal.networks.outputs import Outputs, blank_output, convert, infer_kind, shown
 from wfa2formal.networks.signature import Options, Signature
-from wfa2formal.networks.source import Capability, Source, States, Stepper
-from wfa2formal.networks.trials import repeatable
 from wfa2formal.sequences import Sequences
 
 if TYPE_CHECKING:
@@ -52,25 +52,25 @@ class Network:
     [0, 1, 1, 0]
     """
 
-    def __init__(self, source: Source, signature: Signature) -> None:
-        self._source, self._signature = source, signature
+    def __init__(self, backend: Backend, signature: Signature) -> None:
+        self._backend, self._signature = backend, signature
         self.alphabet = signature.alphabet()
         self.labels = signature.labels
-        self.task = signature.inferred_task(source.every_step)
+        self.task = signature.inferred_task(backend.every_step)
         self.stop_label = signature.end if self.task == "language-model" else None
-        self.answers_empty = source.takes_empty or signature.frame_length > 0
+        self.answers_empty = backend.takes_empty or signature.frame_length > 0
         names = json.dumps([signature.vocabulary, signature.labels]).encode()
-        self.digest = hashlib.sha256(source.fingerprint + names).hexdigest()
+        self.digest = hashlib.sha256(backend.fingerprint + names).hexdigest()
         self.embeddings = (
-            None if source.embeddings is None else source.embeddings[signature.input_ids]
+            None if backend.embeddings is None else backend.embeddings[signature.input_ids]
         )
         self.calls = 0  # inputs whose output was read
         self.meter = Meter()
 
-        raw = source.call(signature.framed(signature.probe(32, 8)))
-        self._kind = infer_kind(raw, signature.outputs, source.activation)
+        raw = backend.call(signature.framed(signature.probe(32, 8)))
+        self._kind = infer_kind(raw, signature.outputs, backend.activation)
         self._blank = blank_output(raw, self._kind)
-        self._connect(signature.input_ids, source.obstacle)
+        self._connect(signature.input_ids, backend.obstacle)
         short = selfcheck.short_probes(signature)
         raw = repeatable(lambda: self._plain.answers(short, every_prefix=True))
         self._outputs(raw, short, every_prefix=True)
@@ -82,7 +82,7 @@ class Network:
     def _connect(self, table: np.ndarray, obstacle: str) -> None:
         """Choose the engine. `table` holds the network's own input for each token."""
         self._table, self._obstacle = table, obstacle
-        parts = self._source, self._signature, table, self._blank, self.meter
+        parts = self._backend, self._signature, table, self._blank, self.meter
         self._plain = BlackBox(*parts)
         self._engine: Stepped | BlackBox = self._plain if obstacle else Stepped(*parts)
 
@@ -137,11 +137,11 @@ class Network:
         **options: Unpack[Options],
     ) -> Network:
         """A copy of a PyTorch module as it is now, in eval mode; the module itself is untouched."""
-        from wfa2formal.networks.modules import module_source
+        from wfa2formal.networks.pytorch.modules import module_backend
 
         signature = Signature.of(vocabulary, labels, options)
         return cls(
-            module_source(module, signature, device=device, output_key=output_key), signature
+            module_backend(module, signature, device=device, output_key=output_key), signature
         )
 
     @classmethod
@@ -157,7 +157,7 @@ class Network:
     ) -> Network:
         """A black box from an ONNX file with a dynamic time axis."""
         signature = Signature.of(vocabulary, labels, options)
-        return cls(onnx_source(path, signature, device=device, output_key=output_key), signature)
+        return cls(onnx_backend(path, signature, device=device, output_key=output_key), signature)
 
     @classmethod
     def from_function(
@@ -171,7 +171,7 @@ class Network:
     ) -> Network:
         """A black box from a function of one token list or, if `batched`, of a list of them."""
         signature = Signature.of(vocabulary, labels, options)
-        return cls(function_source(function, signature, batched=batched), signature)
+        return cls(function_backend(function, signature, batched=batched), signature)
 
     @classmethod
     def from_stepper(
@@ -179,7 +179,7 @@ class Network:
     ) -> Network:
         """Any recurrent network that implements the `Stepper` protocol."""
         signature = Signature.of(vocabulary, labels, options)
-        return cls(stepper_source(stepper, signature), signature)
+        return cls(stepper_backend(stepper, signature), signature)
 
     def bind(
         self, sample: Sample, *, seed: int = 0, alphabet: Alphabet | None = None

@@ -3,10 +3,10 @@
 import numpy as np
 
 from wfa2formal.errors import NetworkError
-from wfa2formal.networks.engines import BlackBox, Stepped
+from wfa2formal.networks.batching import BlackBox, Stepped
+from wfa2formal.networks.determinism import ROUNDING
 from wfa2formal.networks.outputs import mismatch
 from wfa2formal.networks.signature import Signature
-from wfa2formal.networks.trials import ROUNDING
 from wfa2formal.sequences import Sequences
 
 _SHORT_ROUNDING = 1e-4  # a few steps leave rounding no time to grow

@@ -15,7 +15,7 @@ _NO_SEPARATOR = "\x1f"
 
 
 @dataclass(frozen=True)
-class _Header:
+class _TableHeader:
     line: int
     cells: list[str]
     separator: str
@@ -28,7 +28,7 @@ def recognised(head: list[Line]) -> bool:
     return any(len(it.cells) > 1 and _has_rows(it, head) for it in _headers(named, "text"))
 
 
-def _has_rows(header: _Header, head: list[Line]) -> bool:
+def _has_rows(header: _TableHeader, head: list[Line]) -> bool:
     """The next lines must look like rows, since "call, text, or write" is a sentence."""
     below = [line for number, line in head if number > header.line][:3]
     if not below:
@@ -61,7 +61,7 @@ def rows(lines: Callable[[], Iterator[Line]], column: str | None) -> Iterator[Ro
         yield number, Text(cells[position])
 
 
-def _header(head: list[Line], name: str) -> _Header:
+def _header(head: list[Line], name: str) -> _TableHeader:
     headers = list(_headers(head, name))
     if not headers:
         cells = max((_cells(line, mark) for _, line in head[:5] for mark in SEPARATORS), key=len)
@@ -74,12 +74,12 @@ def _header(head: list[Line], name: str) -> _Header:
     return header if len(header.cells) > 1 else replace(header, separator=_NO_SEPARATOR)
 
 
-def _headers(head: list[Line], name: str) -> Iterator[_Header]:
+def _headers(head: list[Line], name: str) -> Iterator[_TableHeader]:
     for number, line in head:
         for separator in SEPARATORS:
             cells = _cells(line, separator)
             if any(same_name(cell, name) for cell in cells):
-                yield _Header(number, cells, separator)
+                yield _TableHeader(number, cells, separator)
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -87,7 +87,7 @@ def _cells(line: str, separator: str) -> list[str]:
     return next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
 
 
-def _records(lines: Iterable[Line], header: _Header) -> Iterator[tuple[int, list[str]]]:
+def _records(lines: Iterable[Line], header: _TableHeader) -> Iterator[tuple[int, list[str]]]:
     """The records below the header, each with the line on which it begins."""
     reader = csv.reader(
         (line for _, line in islice(lines, header.line, None)),
@@ -108,7 +108,7 @@ def _records(lines: Iterable[Line], header: _Header) -> Iterator[tuple[int, list
         ) from error
 
 
-def _quotes_balance(lines: Iterable[Line], header: _Header) -> bool:
+def _quotes_balance(lines: Iterable[Line], header: _TableHeader) -> bool:
     try:
         return all(True for _ in _records(lines, header))
     except SampleError:

@@ -28,7 +28,7 @@ def init(
 ) -> None:
     """Write a commented card for a network, and try it."""
     from wfa2formal.files import read_text
-    from wfa2formal.networks.drafting import write_card
+    from wfa2formal.networks.cards.template import write_card
 
     network = write_card(
         output, model, weights, vocabulary=vocabulary, labels=labels, features=features

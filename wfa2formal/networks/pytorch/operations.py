@@ -19,7 +19,7 @@ from torch.overrides import TorchFunctionMode
 Site = tuple[Callable[..., Any], int, int]
 
 
-class Event(NamedTuple):
+class Operation(NamedTuple):
     site: Site
     arguments: list[Any]
     results: list[Any]
@@ -48,20 +48,20 @@ class Carried:
 
 class Recorder(TorchFunctionMode):
     def __init__(self) -> None:
-        self.events: list[Event] = []
+        self.events: list[Operation] = []
 
     def __torch_function__(
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:
         result = func(*args, **kwargs or {})
-        self.events.append(Event(_site(func), list(_leaves(args)), list(_leaves(result))))
+        self.events.append(Operation(_site(func), list(_leaves(args)), list(_leaves(result))))
         return result
 
 
 class Loops:
     """The state that a recorded call of `steps` steps carried through its loops."""
 
-    def __init__(self, events: list[Event], steps: int) -> None:
+    def __init__(self, events: list[Operation], steps: int) -> None:
         totals = Counter(event.site for event in events)
         self.turns = {site: total // steps for site, total in totals.items() if not total % steps}
         counts: Counter[Site] = Counter()
@@ -145,7 +145,7 @@ class StableSorting(TorchFunctionMode):
         return func(*args, **kwargs)
 
 
-def _computes(event: Event) -> bool:
+def _computes(event: Operation) -> bool:
     """False for a question such as `size`, and for idle dropout, which returns its input."""
     fresh = {id(value) for value in event.results if isinstance(value, Tensor)}
     return (event.name.endswith("_") and bool(fresh)) or bool(fresh - {*map(id, event.arguments)})

@@ -12,11 +12,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
-from wfa2formal.networks.calling import as_array
-from wfa2formal.networks.layouts import Layout
-from wfa2formal.networks.operations import Loops, Recorder, StableSorting, Steering
+from wfa2formal.networks.backend import States
+from wfa2formal.networks.backends.conventions import Convention
+from wfa2formal.networks.pytorch.calling import as_array
+from wfa2formal.networks.pytorch.operations import Loops, Recorder, StableSorting, Steering
 from wfa2formal.networks.signature import Signature
-from wfa2formal.networks.source import States
 
 # Primes, unlikely to be the size of anything else.
 _PROBE_BATCH, _PROBE_STEPS = 37, 11
@@ -94,15 +94,15 @@ class _Slot:
 class Resumable:
     """A state is the recurrent tensors, flattened, and then the raw output that came with them."""
 
-    def __init__(self, module: nn.Module, layout: Layout, signature: Signature) -> None:
-        self._layout, self.shows_steps = layout, "t" in layout.axes
+    def __init__(self, module: nn.Module, convention: Convention, signature: Signature) -> None:
+        self._convention, self.shows_steps = convention, "t" in convention.axes
         recurrent = [part for part in module.modules() if isinstance(part, nn.RNNBase)]
         if any(layer.bidirectional for layer in recurrent):
             raise Unsteppable("it is bidirectional")
         layers = list(map(_Layer, recurrent))
-        count = 1 if layout.batch == "one" else _PROBE_BATCH
+        count = 1 if convention.batch == "one" else _PROBE_BATCH
         with Recorder() as recorder:
-            raw = layout.steps(signature.probe(count, _PROBE_STEPS))
+            raw = convention.steps(signature.probe(count, _PROBE_STEPS))
         # A layer that is called at every step is part of a loop.
         self._layers = [layer for layer in layers if layer.calls == 1]
         loops = Loops(recorder.events, _PROBE_STEPS)
@@ -118,7 +118,7 @@ class Resumable:
         self._bounds = np.cumsum([0] + [slot.size for slot in self._slots]).tolist()
         self._initial = self._packed(initial, raw[:, -1])[:1]
         if self._layers:
-            layout.last(signature.probe(1, _UNCUT_STEPS))
+            convention.last(signature.probe(1, _UNCUT_STEPS))
             if any(layer.steps != _UNCUT_STEPS for layer in self._layers):
                 raise Unsteppable("its recurrent layers do not take one step for each token")
 
@@ -127,7 +127,7 @@ class Resumable:
 
     def feed(self, states: States, inputs: np.ndarray, steps: np.ndarray | None = None) -> States:
         count = len(states)
-        if count == 1 and self._layout.batch == "several":
+        if count == 1 and self._convention.batch == "several":
             states, inputs = states.repeat(2, axis=0), inputs.repeat(2, axis=0)
         spans = zip(self._slots, self._bounds, self._bounds[1:], strict=False)
         tensors = (slot.tensor(states[:, begin:end]) for slot, begin, end in spans)
@@ -138,7 +138,7 @@ class Resumable:
                 StableSorting() if self._sorts else nullcontext(),
                 self._steering.starting_from(list(tensors)) if self._steering else nullcontext(),
             ):
-                raw = self._layout.steps(inputs)
+                raw = self._convention.steps(inputs)
         finally:
             for layer in self._layers:
                 layer.given = []

@@ -7,9 +7,9 @@ import torch
 from torch import nn
 
 from wfa2formal.errors import NetworkError
-from wfa2formal.networks.calling import Caller, callers
-from wfa2formal.networks.layouts import Key, Layout, find_layout
+from wfa2formal.networks.backends.conventions import Convention, Key, find_convention
 from wfa2formal.networks.outputs import mismatch
+from wfa2formal.networks.pytorch.calling import ForwardCall, callers
 from wfa2formal.networks.signature import Signature
 
 # Long, so that little of the padding reaches the tokens through a backward layer. More padding
@@ -18,15 +18,15 @@ _TOKENS, _PADDING = 24, 26
 _CLEARLY_LESS = 0.3
 
 
-def module_layout(
+def module_convention(
     module: nn.Module, signature: Signature, device: torch.device, key: Key | None
-) -> Layout:
+) -> Convention:
     """How the author of a module means it to be called and read."""
     runs = callers(module, signature, device)
-    layout = find_layout(runs, signature, key)
+    layout = find_convention(runs, signature, key)
     if layout.rivals and (key := _final_result(module, layout, signature)) != layout.key:
-        layout = find_layout(runs, signature, key)
-    assert isinstance(layout.run, Caller)
+        layout = find_convention(runs, signature, key)
+    assert isinstance(layout.run, ForwardCall)
     if "mask" in layout.run.arguments.values():
         inverted = replace(layout, run=layout.run.with_inverted_masks())
         if _leak(inverted, signature) < min(_CLEARLY_LESS * _leak(layout, signature), 1):
@@ -34,7 +34,7 @@ def module_layout(
     return layout
 
 
-def _final_result(module: nn.Module, layout: Layout, signature: Signature) -> Key:
+def _final_result(module: nn.Module, layout: Convention, signature: Signature) -> Key:
     """The first result that fits the labels and is no mere stage on the way to another.
 
     A hidden state or attention weights may have the output's shape by chance. The output then
@@ -52,9 +52,9 @@ def _final_result(module: nn.Module, layout: Layout, signature: Signature) -> Ke
     return next(key for key in causes if not any(causes[key] < more for more in causes.values()))
 
 
-def _leak(layout: Layout, signature: Signature) -> float:
+def _leak(layout: Convention, signature: Signature) -> float:
     """How much the steps that are masked as padding move the output, relative to the others."""
-    assert isinstance(layout.run, Caller)
+    assert isinstance(layout.run, ForwardCall)
     padded = replace(layout, run=replace(layout.run, padding=_PADDING))
     one, other = np.split(signature.probe(32, _TOKENS + _PADDING), 2)
 

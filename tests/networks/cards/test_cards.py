@@ -9,7 +9,7 @@ import safetensors.torch
 import torch
 
 from wfa2formal.errors import Wfa2FormalError
-from wfa2formal.networks import Network
+from wfa2formal.networks import Capability, Network
 from wfa2formal.samples import read_sequences
 
 MODEL = """
@@ -275,15 +275,17 @@ def test_an_exported_onnx_model_answers_as_the_module_does(module, load, axes):
         return
     network, sequences = load(CARD, card).bind(["a é a", "é", "é é a"])
     expected = load().answers(sequences, every_prefix=True).scores
-    assert network.black_box
+    assert not network.offers(Capability.RESUME)
     np.testing.assert_allclose(network.read(network.trace(sequences)).scores, expected, atol=1e-5)
 
 
 def test_the_zoo_is_stepped_unless_bidirectional(zoo):
     for card in zoo.glob("*/network.toml"):
-        network, _ = Network.from_card(card).bind(read_sequences(card.parent / "test.txt"))
+        network = Network.from_card(card)
+        for sample in card.parent.glob("test.*"):
+            network, _ = network.bind(read_sequences(sample))
         arguments = tomllib.loads(card.read_text())["arguments"]
-        assert network.black_box == arguments.get("bidirectional", False), card
+        assert network.offers(Capability.RESUME) != arguments.get("bidirectional", False), card
 
 
 def test_a_card_in_a_linked_folder_finds_the_files_beside_the_real_one(tmp_path):

@@ -9,9 +9,9 @@ from typing import Any
 
 from wfa2formal.errors import FileError, NetworkError, UsageError
 from wfa2formal.files import replacing, require_writable
+from wfa2formal.networks.cards.user_code import definitions, resolve, running
 from wfa2formal.networks.names import read_names
 from wfa2formal.networks.network import Network
-from wfa2formal.networks.user_code import definitions, resolve, running
 
 _USUAL_FILES = {"vocabulary": ("vocab", "vocabulary", "tokenizer"), "labels": ("labels", "classes")}
 # For each optional token: what it is usually called, an example and its meaning.
@@ -89,8 +89,8 @@ def _module(place: str, name: str, path: Path, padding: int | None) -> tuple[str
     """The class in a file that fits the weights, and its [arguments] table."""
     from torch import nn
 
-    from wfa2formal.networks.fitting import fit_arguments, open_parameters
-    from wfa2formal.networks.weights import read_weights
+    from wfa2formal.networks.cards.constructors import infer_arguments, open_parameters
+    from wfa2formal.networks.pytorch.weights import read_weights
 
     weights = read_weights(path)
     if name:
@@ -104,7 +104,7 @@ def _module(place: str, name: str, path: Path, padding: int | None) -> tuple[str
             and not value.__module__.startswith("torch.")
         }
     with running(f"Trying {place}", Path(place).parent, "Write the card by hand."):
-        fits = {key: fit_arguments(factory, weights) for key, factory in factories.items()}
+        fits = {key: infer_arguments(factory, weights) for key, factory in factories.items()}
     names = [key for key, fit in fits.items() if fit.exact] or list(fits)
     if len(names) != 1:
         raise NetworkError(

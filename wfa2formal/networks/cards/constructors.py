@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from wfa2formal.networks.weights import Weights, unwrapped
+from wfa2formal.networks.pytorch.weights import Weights, unwrapped
 
 _CELL_NAMES = ["lstm", "gru", "rnn", "LSTM", "GRU", "RNN"]
 _MAX_LAYERS = 12
@@ -18,12 +18,12 @@ _ROUNDS = 2
 Shapes = Mapping[str, torch.Size]
 
 
-class Fit(NamedTuple):
+class Arguments(NamedTuple):
     values: dict[str, Any]  # of the arguments that the weights determine
     exact: bool  # whether they give the module the weights' shapes
 
 
-def fit_arguments(factory: Callable[..., Any], weights: Weights) -> Fit:
+def infer_arguments(factory: Callable[..., Any], weights: Weights) -> Arguments:
     """Search the sizes under each setting of the switches, building modules without memory."""
     choices = {name: _choices(parameter) for name, parameter in open_parameters(factory).items()}
     tried = []
@@ -45,7 +45,9 @@ def fit_arguments(factory: Callable[..., Any], weights: Weights) -> Fit:
         others = [value + 1, 2 * value] if type(value) is int else choices[name]
         return any(_shapes(factory, values | {name: other}) not in ({}, shapes) for other in others)
 
-    return Fit({name: value for name, value in values.items() if is_settled(name, value)}, exact)
+    return Arguments(
+        {name: value for name, value in values.items() if is_settled(name, value)}, exact
+    )
 
 
 def _with_sizes(

@@ -9,9 +9,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from wfa2formal.networks.backend import Backend, Recurrence, States
 from wfa2formal.networks.cost import Meter
 from wfa2formal.networks.signature import Signature
-from wfa2formal.networks.source import Recurrence, Source, States
 from wfa2formal.sequences import Sequences
 
 # Large enough to hide the cost of a call; larger batches only fall out of the cache.
@@ -23,22 +23,22 @@ _LEAST_WIDTH = 128
 class Engine:
     def __init__(
         self,
-        source: Source,
+        backend: Backend,
         signature: Signature,
         table: np.ndarray,
         blank: np.ndarray,
         meter: Meter,
     ) -> None:
-        self._source, self._signature, self._meter = source, signature, meter
+        self._backend, self._signature, self._meter = backend, signature, meter
         self._table = table  # the network's input for each alphabet id
         self._blank = blank  # (values,) stands for the output that an empty input lacks
-        self._width = max(_LEAST_WIDTH, len(blank), source.input_width)  # values for each token
+        self._width = max(_LEAST_WIDTH, len(blank), backend.input_width)  # values for each token
 
     def call(self, inputs: np.ndarray) -> np.ndarray:
         """Raw outputs from a plain call on whole inputs of one length."""
         inputs = self._signature.framed(inputs)
-        if inputs.shape[1] or self._source.takes_empty:
-            return self._meter.call(self._source.call, inputs)
+        if inputs.shape[1] or self._backend.takes_empty:
+            return self._meter.call(self._backend.call, inputs)
         return np.tile(self._blank, (len(inputs), 1))
 
     def _inputs(self, sequences: Sequences, positions: np.ndarray) -> np.ndarray:
@@ -55,18 +55,18 @@ class Stepped(Engine):
 
     def __init__(
         self,
-        source: Source,
+        backend: Backend,
         signature: Signature,
         table: np.ndarray,
         blank: np.ndarray,
         meter: Meter,
     ) -> None:
-        super().__init__(source, signature, table, blank, meter)
-        assert source.recurrence is not None
-        self._recurrence: Recurrence = source.recurrence
+        super().__init__(backend, signature, table, blank, meter)
+        assert backend.recurrence is not None
+        self._recurrence: Recurrence = backend.recurrence
         self._origin = self._recurrence.initial(blank)
         self._width = max(self._width, self._origin.size)
-        self.batch_size = source.max_batch or max(_BATCH_VALUES // self._width, 256)
+        self.batch_size = backend.max_batch or max(_BATCH_VALUES // self._width, 256)
         self._origin = self._feed(self._origin, signature.opening[None])
 
     def start(self, count: int) -> States:
@@ -209,7 +209,7 @@ class BlackBox(Engine):
         cuts = np.flatnonzero(np.diff(lengths[order], prepend=-1, append=-1))
         for begin, end in pairwise(cuts.tolist()):
             length = int(lengths[order[begin]])
-            size = self._source.max_batch or max(_CALL_VALUES // self._width // (length + 1), 1)
+            size = self._backend.max_batch or max(_CALL_VALUES // self._width // (length + 1), 1)
             for rows in _slices(end - begin, size):
                 yield order[begin:end][rows], length
 

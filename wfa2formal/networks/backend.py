@@ -55,7 +55,7 @@ class Recurrence(Protocol):
 
 
 @dataclass(frozen=True)
-class Source:
+class Backend:
     call: Callable[[np.ndarray], np.ndarray]  # whole inputs to the raw outputs of their last step
     fingerprint: bytes  # changes with the weights
     recurrence: Recurrence | None = None

@@ -8,18 +8,18 @@ import numpy as np
 
 from wfa2formal.errors import NetworkError, UsageError
 from wfa2formal.files import FilePath, reading
-from wfa2formal.networks.arguments import extent, one_hot, role_of
-from wfa2formal.networks.layouts import Key, Order, Results, arranged, find_layout
+from wfa2formal.networks.backend import Backend
+from wfa2formal.networks.backends.arguments import extent, one_hot, role_of
+from wfa2formal.networks.backends.conventions import Key, Order, Results, arranged, find_convention
 from wfa2formal.networks.signature import Signature
-from wfa2formal.networks.source import Source
 
 _PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
 _NUMPY_NAMES = {"float": "float32", "double": "float64"}
 
 
-def onnx_source(
+def onnx_backend(
     path: FilePath, signature: Signature, *, device: str | None, output_key: Key | None
-) -> Source:
+) -> Backend:
     fingerprint = _digest(path)
     if (outside := Path(f"{path}.data")).is_file():  # where exporters put large weights
         fingerprint += _digest(outside)
@@ -48,8 +48,8 @@ def onnx_source(
             if isinstance(output, np.ndarray) and output.dtype.kind == "f"
         }
 
-    layout = find_layout([run], signature, output_key)
-    return Source(
+    layout = find_convention([run], signature, output_key)
+    return Backend(
         call=layout.last,
         fingerprint=fingerprint,
         obstacle="it is an ONNX model",

@@ -8,9 +8,9 @@ from typing import Literal
 import numpy as np
 
 from wfa2formal.errors import NetworkError
+from wfa2formal.networks.determinism import Erratic, batch_effect, refuse_batch_effect
 from wfa2formal.networks.outputs import mismatch
 from wfa2formal.networks.signature import Signature
-from wfa2formal.networks.trials import Erratic, batch_effect, refuse_batch_effect
 
 # Axes are b (batch), t (time) and v (output values).
 Order = Literal["bt", "tb", "t"]
@@ -23,7 +23,7 @@ _USUAL_KEYS = (0, "logits", "log_probs", "probabilities", "probs", "scores", "ou
 
 
 @dataclass(frozen=True)
-class Layout:
+class Convention:
     run: Run
     order: Order  # of the input's axes
     key: Key  # of the output among the results
@@ -58,13 +58,13 @@ def arranged(inputs: np.ndarray, order: Order) -> np.ndarray:
     return inputs if order == "bt" else inputs.swapaxes(0, 1) if order == "tb" else inputs[0]
 
 
-def find_layout(runs: Sequence[Run], signature: Signature, key: Key | None) -> Layout:
+def find_convention(runs: Sequence[Run], signature: Signature, key: Key | None) -> Convention:
     """The first way to call the network that reads each input apart from the rest of its batch."""
     # Sizes that cannot be mistaken for each other or for the number of labels.
     count, length = (7, 13) if len(signature.labels) in (5, 11, 55) else (5, 11)
     inputs = signature.framed(signature.probe(count, length - signature.frame_length))
     failures: list[NetworkError] = []
-    forgetful: list[Layout] = []
+    forgetful: list[Convention] = []
     for run in runs:
         for layout in _working(run, inputs, len(signature.labels), key, failures):
             # Under a wrong reading, time is taken for the batch and only the last token counts.
@@ -83,7 +83,7 @@ def _other_past(inputs: np.ndarray) -> np.ndarray:
 
 def _working(
     run: Run, inputs: np.ndarray, labels: int, key: Key | None, failures: list[NetworkError]
-) -> list[Layout]:
+) -> list[Convention]:
     """Layouts for whole batches, best first; failing those, layouts for one input at a time."""
     plans: list[tuple[np.ndarray, tuple[Order, ...]]]
     plans = [(inputs, ("bt", "tb")), (inputs[:1], ("t", "bt", "tb"))]
@@ -103,7 +103,7 @@ def _working(
     return []
 
 
-def _tried(layout: Layout, inputs: np.ndarray) -> tuple[float, Layout]:
+def _tried(layout: Convention, inputs: np.ndarray) -> tuple[float, Convention]:
     if layout.batch == "any":
         try:
             layout.last(inputs[:1])
@@ -114,7 +114,7 @@ def _tried(layout: Layout, inputs: np.ndarray) -> tuple[float, Layout]:
 
 def _read(
     run: Run, order: Order, inputs: np.ndarray, labels: int, key: Key | None
-) -> Iterator[Layout]:
+) -> Iterator[Convention]:
     """The readings of the results' shapes that fit the labels."""
     results, (count, length) = run(inputs, order), inputs.shape[:2]
     if key is not None and key not in results:
@@ -146,4 +146,4 @@ def _read(
         missing = "".join(axis for axis in "bv" if axis not in axes)
         values = labels if "v" in axes else 1
         batch: Batch = "any" if count > 1 else "one"
-        yield Layout(run, order, name, axes + missing, values, batch, rivals)
+        yield Convention(run, order, name, axes + missing, values, batch, rivals)

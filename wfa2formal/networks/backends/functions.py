@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from wfa2formal.errors import NetworkError
+from wfa2formal.networks.backend import Backend, States, Stepper
+from wfa2formal.networks.determinism import batch_effect, refuse_batch_effect
 from wfa2formal.networks.signature import Signature
-from wfa2formal.networks.source import Source, States, Stepper
-from wfa2formal.networks.trials import batch_effect, refuse_batch_effect
 
 
-def function_source(function: Callable[..., Any], signature: Signature, *, batched: bool) -> Source:
+def function_backend(
+    function: Callable[..., Any], signature: Signature, *, batched: bool
+) -> Backend:
     names = np.array(signature.vocabulary, object)
 
     def call(inputs: np.ndarray) -> np.ndarray:
@@ -28,10 +30,10 @@ def function_source(function: Callable[..., Any], signature: Signature, *, batch
         return _rows(result, len(inputs), signature)
 
     # A function's values between 0 and 1 are probabilities, as if a sigmoid had made them.
-    return _source(call, signature, obstacle="it is a plain function", activation="sigmoid")
+    return _backend(call, signature, obstacle="it is a plain function", activation="sigmoid")
 
 
-def stepper_source(stepper: Stepper, signature: Signature) -> Source:
+def stepper_backend(stepper: Stepper, signature: Signature) -> Backend:
     for method in ("initial_state", "step", "output"):
         if not callable(getattr(stepper, method, None)):
             raise NetworkError(f"A {type(stepper).__name__} is no stepper: it lacks `{method}`.")
@@ -41,10 +43,12 @@ def stepper_source(stepper: Stepper, signature: Signature) -> Source:
         initial = _ask(stepper.initial_state, len(inputs))
         return recurrence.output(recurrence.feed(initial, inputs))
 
-    return _source(call, signature, recurrence=recurrence)
+    return _backend(call, signature, recurrence=recurrence)
 
 
-def _source(call: Callable[[np.ndarray], np.ndarray], signature: Signature, **rest: Any) -> Source:
+def _backend(
+    call: Callable[[np.ndarray], np.ndarray], signature: Signature, **rest: Any
+) -> Backend:
     refuse_batch_effect(batch_effect(call, signature.framed(signature.probe(5, 6))))
     # There are no weights to look at, so behaviour has to identify the network.
     behaviour = [call(signature.framed(signature.probe(8, n))) for n in (1, 4, 16)]
@@ -54,7 +58,7 @@ def _source(call: Callable[[np.ndarray], np.ndarray], signature: Signature, **re
     except NetworkError:
         takes_empty = False
     fingerprint = (np.concatenate(behaviour).round(3) + 0.0).tobytes()
-    return Source(call, fingerprint, takes_empty=takes_empty, **rest)
+    return Backend(call, fingerprint, takes_empty=takes_empty, **rest)
 
 
 class _StepByStep:

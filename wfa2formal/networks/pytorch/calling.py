@@ -13,8 +13,8 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 
 from wfa2formal.errors import NetworkError
-from wfa2formal.networks.arguments import Role, extent, one_hot, role_of
-from wfa2formal.networks.layouts import Key, Order, Results, arranged
+from wfa2formal.networks.backends.arguments import Role, extent, one_hot, role_of
+from wfa2formal.networks.backends.conventions import Key, Order, Results, arranged
 from wfa2formal.networks.signature import Signature
 
 _WORTH_THREADS = 10_000_000
@@ -22,7 +22,7 @@ _STATE_MAKERS = ("init_hidden", "initHidden", "init_state", "initial_state", "be
 
 
 @dataclass(frozen=True)
-class Caller:
+class ForwardCall:
     module: nn.Module
     signature: Signature
     device: torch.device
@@ -32,7 +32,7 @@ class Caller:
     stepwise: bool = False  # `forward` takes one step and returns the next state
     padding: int = 0  # how many of the last steps the lengths and masks leave out
 
-    def with_inverted_masks(self) -> "Caller":
+    def with_inverted_masks(self) -> "ForwardCall":
         """For authors whose `mask` is true at padding, and not at tokens."""
         masks = [name for name, role in self.arguments.items() if role == "mask"]
         return replace(self, arguments={**self.arguments, **dict.fromkeys(masks, "padding mask")})
@@ -128,7 +128,7 @@ def _threads_for(multiplications: int) -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def callers(module: nn.Module, signature: Signature, device: torch.device) -> list[Caller]:
+def callers(module: nn.Module, signature: Signature, device: torch.device) -> list[ForwardCall]:
     """The calls worth trying, likeliest first."""
     required: dict[str, Role] = {}
     states: dict[str, Role] = {}
@@ -153,7 +153,7 @@ def callers(module: nn.Module, signature: Signature, device: torch.device) -> li
     forms += [(required | optional, False)] if optional else []
     forms += [(states, True)] if states else []
     usual = [
-        Caller(*common, arguments, one_hot, stepwise)
+        ForwardCall(*common, arguments, one_hot, stepwise)
         for arguments, stepwise in forms
         for one_hot in ((False, True) if signature.vocabulary else (False,))
     ]

@@ -10,46 +10,46 @@ import torch
 from torch import Tensor, nn
 
 from wfa2formal.errors import NetworkError, UsageError
-from wfa2formal.networks.calling import as_array
-from wfa2formal.networks.conventions import module_layout
-from wfa2formal.networks.layouts import Key, Layout
-from wfa2formal.networks.operations import Recorder
-from wfa2formal.networks.resuming import Resumable, Unsteppable
+from wfa2formal.networks.backend import Backend
+from wfa2formal.networks.backends.conventions import Convention, Key
+from wfa2formal.networks.pytorch.calling import as_array
+from wfa2formal.networks.pytorch.discovery import module_convention
+from wfa2formal.networks.pytorch.operations import Recorder
+from wfa2formal.networks.pytorch.resuming import Resumable, Unsteppable
 from wfa2formal.networks.signature import Signature
-from wfa2formal.networks.source import Source
 
 _log = logging.getLogger(__name__)
 _ACTIVATIONS = ("sigmoid", "log_sigmoid", "softmax", "linear")
 
 
-def module_source(
+def module_backend(
     module: nn.Module, signature: Signature, *, device: str | None, output_key: Key | None
-) -> Source:
+) -> Backend:
     if not isinstance(module, nn.Module):
         raise NetworkError(
             f"Expected a torch.nn.Module, not a {type(module).__name__}. For other networks see "
             "`Network.from_function`, `from_stepper` and `from_onnx`."
         )
     module, place = _placed(_snapshot(module), device)
-    layout = module_layout(module, signature, place, output_key)
+    convention = module_convention(module, signature, place, output_key)
     recurrence, obstacle = None, ""
     try:
-        recurrence = Resumable(module, layout, signature)
+        recurrence = Resumable(module, convention, signature)
     except Unsteppable as reason:
         obstacle = str(reason)
     except Exception as error:  # any module may defeat the hooks, and plain calls still work
         obstacle = f"its state could not be followed ({error.__cause__ or error})"
     embeddings = _embeddings(module, len(signature.vocabulary))
-    return Source(
-        call=layout.last,
+    return Backend(
+        call=convention.last,
         fingerprint=_fingerprint(module),
         recurrence=recurrence,
         obstacle=obstacle,
-        every_step="t" in layout.axes,
-        activation=_activation(layout, signature),
+        every_step="t" in convention.axes,
+        activation=_activation(convention, signature),
         embeddings=embeddings,
         input_width=len(signature.vocabulary) if embeddings is None else embeddings.shape[1],
-        max_batch=1 if layout.batch == "one" else None,
+        max_batch=1 if convention.batch == "one" else None,
     )
 
 
@@ -99,10 +99,10 @@ def _fingerprint(module: nn.Module) -> bytes:
     return content.digest()
 
 
-def _activation(layout: Layout, signature: Signature) -> str | None:
+def _activation(convention: Convention, signature: Signature) -> str | None:
     """The operation that computed the output values, if it is one that tells what they are."""
     with Recorder() as recorder:
-        raw = layout.last(signature.framed(signature.probe(2, 3)))
+        raw = convention.last(signature.framed(signature.probe(2, 3)))
     for event in reversed(recorder.events):
         if event.name in _ACTIVATIONS and np.isin(raw[-1], as_array(event.results[0])).all():
             return event.name

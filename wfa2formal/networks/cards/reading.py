@@ -9,8 +9,8 @@ from typing import Any
 
 from wfa2formal.errors import NetworkError, suggestion
 from wfa2formal.files import FilePath, read_text
+from wfa2formal.networks.cards.user_code import resolve, running
 from wfa2formal.networks.names import read_names
-from wfa2formal.networks.user_code import resolve, running
 
 _TEXT_KEYS = "task module weights unknown padding start end outputs tokenizer"
 KEYS: dict[str, tuple[type, ...]] = dict.fromkeys(_TEXT_KEYS.split(), (str,)) | {
@@ -82,7 +82,7 @@ def open_card(path: FilePath) -> tuple[Any, dict[str, Any]]:
     else:
         network = _build(reference, folder, arguments)
     if hasattr(network, "load_state_dict"):
-        from wfa2formal.networks.weights import load_weights
+        from wfa2formal.networks.pytorch.weights import load_weights
 
         if weights is not None:
             load_weights(network, folder / weights)

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from tests.networks import styles
 from tests.networks.styles import HIDDEN, LABELS, NAMES, TOKENS, VOCABULARY, WIDTH, Plain
 from wfa2formal.errors import NetworkError, UsageError
-from wfa2formal.networks import Network
+from wfa2formal.networks import Capability, Network
 from wfa2formal.sequences import Sequences
 
 pytestmark = pytest.mark.filterwarnings("ignore:LSTM with projections")
@@ -42,9 +42,9 @@ def test_every_route_gives_the_modules_own_answers(style):
     module, sequences = style(), inputs(0, 1, 7, 4, 4, 4, 4, 12)
     network, expected = wrap(module), own_answers(module, sequences)
 
-    assert network.black_box == (style in styles.BLACK_BOXES), network.description
+    assert network.offers(Capability.RESUME) != (style in styles.BLACK_BOXES), network.description
     states = network.trace(sequences)
-    if not network.black_box:
+    if network.offers(Capability.RESUME):
         assert network.hidden(states).shape == (sequences.prefix_count, styles.STEPPED[style])
     per_prefix = network.answers(sequences, every_prefix=True).scores
     replayed = np.concatenate([network.replay(ids).scores for ids in sequences])
@@ -198,7 +198,7 @@ def test_the_sample_can_reveal_a_black_box():
     network = wrap(CountsARareRun())
     assert network.bind([["a", "b"]])[0] is network
     bound, sequences = network.bind([["a"], ["b"] * 31])
-    assert bound.black_box and "sample" in bound.description
+    assert not bound.offers(Capability.RESUME) and "sample" in bound.description
     whole = bound.answers(sequences, every_prefix=False)
     np.testing.assert_allclose(whole.scores[1], bound.replay(sequences[1]).scores[-1])
 
@@ -301,7 +301,7 @@ def test_an_unknown_argument_is_never_guessed():
 
 
 def test_a_device_that_is_not_there_is_refused():
-    assert not wrap(Plain(), device="cpu").black_box
+    assert wrap(Plain(), device="cpu").offers(Capability.RESUME)
     with pytest.raises(UsageError, match="'cuda:99' cannot be used"):
         wrap(Plain(), device="cuda:99")
 

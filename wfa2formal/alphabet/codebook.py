@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wfa2formal.alphabet import Alphabet
+from wfa2formal.alphabet.encoding import Alphabet
 
 _FITTED_VECTORS = 50_000
 
