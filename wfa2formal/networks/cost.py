@@ -40,7 +40,8 @@ class Meter:
 
     def call(self, call: Callable[[np.ndarray], np.ndarray], inputs: np.ndarray) -> np.ndarray:
         """`call` on the inputs, in parts only if one call would run past the deadline."""
-        parts, steps = [], max(inputs.shape[1], 1)
+        parts: list[np.ndarray] = []
+        steps = max(inputs.shape[1], 1)
         while len(inputs) or not parts:
             self.deadline.check()
             each = self._latest[0] * max(steps / self._latest[1], 1)

@@ -8,24 +8,28 @@ from wfa2formal.errors import NetworkError
 from wfa2formal.networks.outputs import mismatch, shown
 
 ROUNDING = 1e-3  # the relative difference that another order of arithmetic may cause
-
-Call = Callable[[np.ndarray], np.ndarray]
+_THREAD_NOISE = 1e-6  # sums over several threads may differ this much from call to call
 
 
 class Erratic(NetworkError):
     """The same input does not always get the same output."""
 
 
-def batch_effect(call: Call, inputs: np.ndarray) -> float:
-    """How far the outputs in a batch are from those of each input alone."""
+def require_deterministic(call: Callable[[np.ndarray], np.ndarray], inputs: np.ndarray) -> None:
+    """Refuse outputs that change from call to call, or with the rest of the batch."""
     together = repeatable(lambda: call(inputs))
-    return mismatch(together, np.concatenate([call(row[None]).copy() for row in inputs]))
+    if mismatch(together, np.concatenate([call(row[None]).copy() for row in inputs])) > ROUNDING:
+        raise Erratic(
+            "The network's output for an input depends on the other inputs in its batch. Look for "
+            "a softmax, mean or `view` along the wrong axis, a wrong `batch_first`, or "
+            "quantised or 16-bit arithmetic."
+        )
 
 
 def repeatable(ask: Callable[[], np.ndarray]) -> np.ndarray:
     """Raw outputs, provided that asking again gives the same."""
     first, second = ask().copy(), ask()
-    if mismatch(first, second) > 1e-6:
+    if mismatch(first, second) > _THREAD_NOISE:
         gaps = np.nan_to_num(np.abs(first - second)).max(axis=1)
         raise Erratic(
             f"The network gives different outputs for the same input: {shown(first[gaps.argmax()])}"
@@ -34,12 +38,3 @@ def repeatable(ask: Callable[[], np.ndarray]) -> np.ndarray:
             "kept from one call to the next."
         )
     return first
-
-
-def refuse_batch_effect(effect: float) -> None:
-    if effect > ROUNDING:
-        raise Erratic(
-            "The network's output for an input depends on the other inputs in its batch. Look for "
-            "a softmax, mean or `view` along the wrong axis, a wrong `batch_first`, or "
-            "quantised or 16-bit arithmetic."
-        )

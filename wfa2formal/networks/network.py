@@ -30,7 +30,7 @@ from wfa2formal.networks.cost import Cost, Meter
 from wfa2formal.networks.determinism import repeatable
 from wfa2formal.networks.names import Names
 from wfa2formal.networks.outputs import Outputs, blank_output, convert, infer_kind, shown
-from wfa2formal.networks.signature import Options, Signature
+from wfa2formal.networks.signature import GraphOptions, ModuleOptions, Options, Signature
 from wfa2formal.sequences import Sequences
 
 if TYPE_CHECKING:
@@ -133,16 +133,13 @@ class Network:
         vocabulary: Names = (),
         labels: Names,
         device: str | None = None,
-        output_key: str | int | None = None,
-        **options: Unpack[Options],
+        **options: Unpack[ModuleOptions],
     ) -> Network:
         """A copy of a PyTorch module as it is now, in eval mode; the module itself is untouched."""
         from wfa2formal.networks.pytorch.modules import module_backend
 
-        signature = Signature.of(vocabulary, labels, options)
-        return cls(
-            module_backend(module, signature, device=device, output_key=output_key), signature
-        )
+        signature = Signature.of(vocabulary, labels, options, ModuleOptions)
+        return cls(module_backend(module, signature, device), signature)
 
     @classmethod
     def from_onnx(
@@ -152,12 +149,11 @@ class Network:
         vocabulary: Names = (),
         labels: Names,
         device: str | None = None,
-        output_key: str | int | None = None,
-        **options: Unpack[Options],
+        **options: Unpack[GraphOptions],
     ) -> Network:
         """A black box from an ONNX file with a dynamic time axis."""
-        signature = Signature.of(vocabulary, labels, options)
-        return cls(onnx_backend(path, signature, device=device, output_key=output_key), signature)
+        signature = Signature.of(vocabulary, labels, options, GraphOptions)
+        return cls(onnx_backend(path, signature, device), signature)
 
     @classmethod
     def from_function(

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self, TypedDict, get_args
+from typing import Any, Literal, Self, TypedDict, get_args
 from unicodedata import normalize
 
 import numpy as np
@@ -14,7 +14,11 @@ from wfa2formal.files import FilePath, read_text
 from wfa2formal.networks.names import Names, ordered_names
 from wfa2formal.networks.outputs import OutputKind, shown
 
-MAX_CODEBOOK = 4096
+# Of the input in one call. Without time, the network takes one step a call.
+InputAxes = Literal["batch,time", "time,batch", "time", "batch", "batch,1", "1,batch"]
+MaskMeaning = Literal["tokens", "padding"]  # where a mask is true
+
+MAX_CODEBOOK = 4096  # k-means then has about a dozen vectors for each centre
 _TOKEN_KEYS = ("unknown", "padding", "start", "end")
 
 
@@ -32,6 +36,21 @@ class Options(TypedDict, total=False):
     codebook: int
 
 
+class GraphOptions(Options, total=False):
+    """With those that say how to call an ONNX graph, where trials leave a doubt."""
+
+    input_axes: InputAxes
+    output_key: str | int
+    mask: MaskMeaning
+
+
+class ModuleOptions(GraphOptions, total=False):
+    """With those that only a PyTorch module takes."""
+
+    state_key: str | int | Sequence[str | int]
+    unused_rows: int
+
+
 @dataclass(frozen=True)
 class Signature:
     vocabulary: tuple[str, ...]  # empty where the network reads vectors
@@ -45,26 +64,32 @@ class Signature:
     tokenizer: FilePath | Callable[[str], Sequence[str]] | None = None
     features: int | None = None
     codebook: int = 64
+    input_axes: InputAxes | None = None
+    output_key: str | int | None = None
+    mask: MaskMeaning | None = None
+    state_key: str | int | Sequence[str | int] | None = None
+    unused_rows: int = 0
 
     @classmethod
-    def of(cls, vocabulary: Names, labels: Names, options: Options) -> Self:
+    def of(cls, vocabulary: Names, labels: Names, options: Options, kind: type = Options) -> Self:
         names = ordered_names(vocabulary, "vocabulary"), ordered_names(labels, "labels")
         keys: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
         for key, value in keys.items():
-            if key not in Options.__annotations__:
+            if key not in kind.__annotations__:
                 raise NetworkError(
                     f"This kind of network takes no `{key}`."
-                    + suggestion(key, Options.__annotations__)
+                    + suggestion(key, kind.__annotations__)
                 )
             if key in _TOKEN_KEYS:
                 keys[key] = _spelling(str(value), names[0] + names[1])
         return cls(*names, **keys)
 
     def __post_init__(self) -> None:
-        for key, allowed in (("task", get_args(Task)), ("outputs", get_args(OutputKind))):
+        kinds = {"task": Task, "outputs": OutputKind, "input_axes": InputAxes, "mask": MaskMeaning}
+        for key, allowed in zip(kinds, map(get_args, kinds.values()), strict=True):
             if (value := getattr(self, key)) not in (None, *allowed):
                 raise NetworkError(
-                    f"`{key}` is {value!r}; it must be one of {', '.join(allowed)}."
+                    f"`{key}` is {value!r}; it must be one of {', '.join(map(repr, allowed))}."
                     + suggestion(str(value), allowed)
                 )
         if bool(self.vocabulary) == (self.features is not None):
@@ -128,8 +153,13 @@ class Signature:
             return self.task
         if self.predicts_tokens:
             return "language-model"
-        if not every_step or self.end is not None:
+        if not every_step:
             return "classifier"
+        if self.end is not None:
+            raise NetworkError(
+                f"The network gives an output at each step and has the `end` token {self.end!r}. "
+                'Set `task` to "classifier" if its answer is read after that token, or to "tagger".'
+            )
         return "language-model" if self._labels_are_tokens else "tagger"
 
     def alphabet(self) -> Alphabet:

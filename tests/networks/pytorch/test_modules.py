@@ -255,8 +255,10 @@ def test_ambiguous_or_wrongly_declared_outputs_are_refused():
 
 
 def test_the_top_label_comes_from_the_raw_output():
-    tied = wrap(Finishing(lambda z: z * 0 + torch.tensor([-1.0, 2, 2])))
-    barely = wrap(Finishing(lambda z: z * 0 + torch.tensor([-1.0, 0, 1e-12])))
+    tied = wrap(Finishing(lambda z: z * 0 + torch.tensor([-1.0, 2, 2])), input_axes="batch,time")
+    barely = wrap(
+        Finishing(lambda z: z * 0 + torch.tensor([-1.0, 0, 1e-12])), input_axes="batch,time"
+    )
     assert tied.replay([0]).top[-1] == 1
     scores, top = barely.replay([0])
     assert scores[-1, 1] == scores[-1, 2] and top[-1] == 2
@@ -308,7 +310,7 @@ def test_a_device_that_is_not_there_is_refused():
 
 def test_the_task_is_inferred():
     assert wrap(Plain()).task == "classifier"
-    assert wrap(Plain(), vocabulary=NAMES).task == "classifier"
+    assert wrap(Plain(), vocabulary=NAMES, unused_rows=3).task == "classifier"
     assert wrap(styles.TimeMajorTagger()).task == "tagger"
     module = styles.TimeMajorTagger()
     module.out = nn.Linear(HIDDEN, TOKENS)

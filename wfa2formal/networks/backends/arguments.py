@@ -1,9 +1,14 @@
-"""What a network's further arguments are for, judged by their names."""
+"""The arguments of a forward pass: what each is for, judged by its name, and how it is laid out."""
 
 import re
-from typing import Literal
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
 
 import numpy as np
+
+from wfa2formal.networks.signature import InputAxes, Signature
 
 Role = Literal["mask", "padding mask", "lengths", "state"]
 
@@ -11,8 +16,10 @@ _ROLES: dict[Role, str] = {
     "padding mask": r"pad.*mask",
     "mask": r"mask",
     "lengths": r"(?<!max)(?<!max_)len(gth)?s?(_|$)|^ls?$|^sizes$",
-    "state": r"^(prev_?|init_?)?(h|c|hx|cx|hc|cell)(_?(0|t|n|prev|in))?$|hid|state|mem|carry",
+    "state": r"^(\w+_|prev|init)?(h|c|s|hx|cx|hc|cell)s?(_?(\d|t|n|prev|in|init))?$"
+    r"|hid|state|mem|carry",
 }
+_INVERSE: dict[Role, Role] = {"mask": "padding mask", "padding mask": "mask"}
 
 
 def role_of(name: str) -> Role | None:
@@ -21,14 +28,65 @@ def role_of(name: str) -> Role | None:
     )
 
 
-def extent(role: Role, count: int, steps: int, padding: int = 0) -> np.ndarray:
-    """The lengths or the mask of a batch whose last `padding` steps are padding."""
-    if role == "lengths":
-        return np.full(count, steps - padding)
-    return np.tile((np.arange(steps) < steps - padding) == (role == "mask"), (count, 1))
+@dataclass(frozen=True, kw_only=True)
+class ForwardPass:
+    """One way to run a module or an ONNX graph on the network's own inputs."""
 
+    signature: Signature
+    arguments: Mapping[str, Role]  # those beside the input
+    axes: InputAxes = "batch,time"
+    one_hot: bool = False
+    padding: int = 0  # how many of the last steps the lengths and masks leave out
 
-def one_hot(ids: np.ndarray, size: int) -> np.ndarray:
-    vectors = np.zeros((*ids.shape, size), np.float32)
-    np.put_along_axis(vectors, ids[..., None], 1, axis=-1)
-    return vectors
+    def __call__(self, inputs: np.ndarray) -> dict[str, np.ndarray]:
+        """The real-valued results by their `output_key`, for batch-first inputs."""
+        raise NotImplementedError
+
+    def likely_outputs(self, widths: Mapping[str, int]) -> list[str]:
+        """Of the results whose shapes fit, with that many values, those that may be the output."""
+        return list(widths)
+
+    def generic_weights(self) -> AbstractContextManager[None]:
+        """Small arbitrary weights, if they can be set: they show wiring that saturation hides."""
+        return nullcontext()
+
+    @property
+    def stepwise(self) -> bool:
+        return "time" not in self.axes
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The card keys that ask for this way."""
+        masks = [role for role in self.arguments.values() if role in _INVERSE]
+        meaning = {"mask": "tokens" if masks[0] == "mask" else "padding"} if masks else {}
+        return {"input_axes": self.axes} | meaning
+
+    def variants(self, axes: tuple[InputAxes, ...]) -> Iterator[Self]:
+        """With each of these axes and either meaning of a mask, as far as the card allows."""
+        inverted = {name: _INVERSE.get(role, role) for name, role in self.arguments.items()}
+        for choice in [self.signature.input_axes] if self.signature.input_axes else axes:
+            for arguments in [self.arguments] + [inverted] * (inverted != self.arguments):
+                variant = replace(self, axes=choice, arguments=arguments)
+                if self.signature.mask in (None, variant.settings.get("mask", self.signature.mask)):
+                    yield variant
+
+    def main_input(self, inputs: np.ndarray) -> np.ndarray:
+        if self.one_hot:
+            ids = inputs[..., None]
+            inputs = np.zeros((*inputs.shape, len(self.signature.vocabulary)), np.float32)
+            np.put_along_axis(inputs, ids, 1, axis=-1)
+        return inputs[:, 0] if self.axes == "batch" else self._arranged(inputs)
+
+    def lengths_and_masks(self, inputs: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+        count, steps = inputs.shape[:2]
+        for name, role in self.arguments.items():
+            if role == "lengths":
+                yield name, np.full(count, steps - self.padding)
+            elif role != "state":
+                mask = (np.arange(steps) < steps - self.padding) == (role == "mask")
+                yield name, self._arranged(np.tile(mask, (count, 1)))
+
+    def _arranged(self, values: np.ndarray) -> np.ndarray:
+        if self.axes == "time":
+            return values[0]
+        return values.swapaxes(0, 1) if self.axes.endswith(",batch") else values

@@ -1,43 +1,66 @@
-"""Finding out, by trial, how a network arranges its inputs and outputs."""
+"""Finding out, by trial, how a network is called and which of its results is the output.
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+A wrong convention often runs without an error, so running is no evidence. A convention counts only
+if every token can reach the output, and it is used only if no other that counts answers otherwise.
+"""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from wfa2formal.errors import NetworkError
-from wfa2formal.networks.determinism import Erratic, batch_effect, refuse_batch_effect
-from wfa2formal.networks.outputs import mismatch
-from wfa2formal.networks.signature import Signature
+from wfa2formal.networks.backends.arguments import ForwardPass
+from wfa2formal.networks.determinism import ROUNDING, Erratic, require_deterministic
+from wfa2formal.networks.outputs import convert, mismatch
 
-# Axes are b (batch), t (time) and v (output values).
-Order = Literal["bt", "tb", "t"]
-Batch = Literal["any", "one", "several"]
-Key = str | int
-Results = Mapping[Key, np.ndarray]
-Run = Callable[[np.ndarray, Order], Results]  # one way to call a network, given batch-first inputs
+OUTPUT_NAMES = ("logits", "log_probs", "probabilities", "probs")
+_VAGUE_NAMES = ("scores", "output", "out")
+# (batch, steps). No size or product occurs twice, so the labels collide with one pair at most,
+# and no fixed size can pass for an axis in two of them.
+_SHAPES = ((5, 11), (7, 13), (4, 6))
+# A first, a middle and a last token: few enough for a forgetful network to show them all.
+_REACH_SHAPE = (32, 3)
+# Long, so that little of the padding reaches the tokens through a backward layer. More padding
+# than tokens, so that a length counted from the wrong value of a mask ends in the padding.
+_TOKENS, _PADDING = 24, 26
+_CLEARLY_LESS = 0.3  # a backward layer lets some padding through, so the leak need not be 0
 
-_USUAL_KEYS = (0, "logits", "log_probs", "probabilities", "probs", "scores", "output", "out")
+
+class Ambiguous(NetworkError):
+    """Several conventions have evidence, and their answers differ."""
+
+
+class Misfit(NetworkError):
+    """No result has the shape of an output."""
+
+
+class Unreached(NetworkError):
+    """A token has no effect on the output."""
 
 
 @dataclass(frozen=True)
 class Convention:
-    run: Run
-    order: Order  # of the input's axes
-    key: Key  # of the output among the results
-    axes: str  # of the output
+    run: ForwardPass
+    key: str  # of the output among the results
+    axes: str  # of the output: b (batch), t (time) and v (values)
     values: int
-    batch: Batch  # the batch sizes that the network accepts
-    rivals: tuple[Key, ...]  # all results whose shapes fit, if only its position chose `key`
+    batch: Literal["any", "one", "several"]  # the batch sizes that the network accepts
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.run.settings | {"output_key": self.key}
 
     def steps(self, inputs: np.ndarray) -> np.ndarray:
         """Raw outputs (batch, steps, values); one step if the network shows only the last."""
         count, length = inputs.shape[:2]
         axes = self.axes + "t" * ("t" not in self.axes)
         sizes = {"b": count, "t": length if "t" in self.axes else 1, "v": self.values}
-        output = self.run(inputs, self.order)[self.key]
+        output = self.run(inputs).get(self.key, np.empty(0))
         if output.size != count * sizes["t"] * self.values:
             raise NetworkError(
                 f"The network's output has the unexpected shape {output.shape} for {count} inputs "
@@ -54,96 +77,223 @@ class Convention:
         return self.steps(inputs)[:, -1]
 
 
-def arranged(inputs: np.ndarray, order: Order) -> np.ndarray:
-    return inputs if order == "bt" else inputs.swapaxes(0, 1) if order == "tb" else inputs[0]
-
-
-def find_convention(runs: Sequence[Run], signature: Signature, key: Key | None) -> Convention:
-    """The first way to call the network that reads each input apart from the rest of its batch."""
-    # Sizes that cannot be mistaken for each other or for the number of labels.
-    count, length = (7, 13) if len(signature.labels) in (5, 11, 55) else (5, 11)
-    inputs = signature.framed(signature.probe(count, length - signature.frame_length))
+def find_convention(groups: Iterable[Sequence[ForwardPass]]) -> Convention:
+    """The one convention with evidence, from the first group of passes that has any."""
     failures: list[NetworkError] = []
-    forgetful: list[Convention] = []
-    for run in runs:
-        for layout in _working(run, inputs, len(signature.labels), key, failures):
-            # Under a wrong reading, time is taken for the batch and only the last token counts.
-            if mismatch(layout.last(inputs), layout.last(_other_past(inputs))):
-                return layout
-            forgetful.append(layout)
-    if forgetful:
-        return forgetful[0]
-    # A complaint about the results says more than a crash, which any wrong trial may cause.
-    raise max(failures, key=lambda error: error.__cause__ is None)
+    for runs in groups:
+        errors: dict[int, NetworkError] = {}
+        batched = {index: run for index, run in enumerate(runs) if run.axes != "time"}
+        found = _supported(batched, errors, alone=False)
+        failures += errors.values()
+        erratic = [index for index, error in errors.items() if isinstance(error, Erratic)]
+        # A network that mixes the inputs of a batch is not mended by giving it one at a time.
+        if not found and all(runs[index].stepwise for index in erratic):
+            rest = {index: run for index, run in enumerate(runs) if index not in erratic}
+            found = _supported(rest, errors, alone=True)
+            failures += errors.values()
+        if found:
+            return _only(_least_leaking(found))
+    # The trial that came furthest says most; a crash is what any wrong trial may cause.
+    kinds = {Erratic: 3, Unreached: 2, Misfit: 1}
+    raise max(failures, key=lambda error: kinds.get(type(error), 0))
 
 
-def _other_past(inputs: np.ndarray) -> np.ndarray:
-    return np.concatenate([np.roll(inputs[:, :-1], 1, axis=0), inputs[:, -1:]], axis=1)
-
-
-def _working(
-    run: Run, inputs: np.ndarray, labels: int, key: Key | None, failures: list[NetworkError]
+def _supported(
+    runs: dict[int, ForwardPass], errors: dict[int, NetworkError], *, alone: bool
 ) -> list[Convention]:
-    """Layouts for whole batches, best first; failing those, layouts for one input at a time."""
-    plans: list[tuple[np.ndarray, tuple[Order, ...]]]
-    plans = [(inputs, ("bt", "tb")), (inputs[:1], ("t", "bt", "tb"))]
-    for rows, orders in plans:
-        trials = []
-        for order in orders:
-            try:
-                trials += [_tried(found, inputs) for found in _read(run, order, rows, labels, key)]
-            except Erratic:
-                raise
-            except NetworkError as error:
-                failures.append(error)
-        if trials:
-            least = min(effect for effect, _ in trials)
-            refuse_batch_effect(least)
-            return [layout for effect, layout in trials if effect == least]
-    return []
-
-
-def _tried(layout: Convention, inputs: np.ndarray) -> tuple[float, Convention]:
-    if layout.batch == "any":
+    found: list[Convention] = []
+    for index, run in runs.items():
         try:
-            layout.last(inputs[:1])
-        except NetworkError:
-            layout = replace(layout, batch="several")  # a bare `squeeze()` drops a batch of one
-    return batch_effect(layout.last, inputs), layout
+            outputs = _outputs(run, alone)
+        except NetworkError as error:
+            errors[index] = error
+            continue
+        passed = {}
+        for convention in outputs:
+            try:
+                passed[convention.key, convention.axes] = _tested(convention)
+            except NetworkError as error:
+                if not isinstance(errors.get(index), Erratic):
+                    errors[index] = error
+        keys = list(dict.fromkeys(convention.key for convention in outputs))
+        if passed and len({key for key, _ in passed}) < len(keys):
+            # A fault in one head must not make another the output.
+            raise _ambiguity([{"output_key": key} for key in keys])
+        found += passed.values()
+    return found
 
 
-def _read(
-    run: Run, order: Order, inputs: np.ndarray, labels: int, key: Key | None
-) -> Iterator[Convention]:
-    """The readings of the results' shapes that fit the labels."""
-    results, (count, length) = run(inputs, order), inputs.shape[:2]
-    if key is not None and key not in results:
-        raise NetworkError(f"`output_key` is {key!r}, but the network returns {list(results)}.")
+def _outputs(run: ForwardPass, alone: bool) -> list[Convention]:
+    """A convention for each result that may be the output, and each meaning of its axes."""
+    signature, labels = run.signature, len(run.signature.labels)
+    shapes = [shape for shape in _SHAPES if labels not in (*shape, shape[0] * shape[1])]
+    one, other = (_fits(run, 1 if alone else count, length) for count, length in shapes[:2])
+    fits = [fit for fit in one if fit in other]
+    if not fits:
+        raise Misfit("The shapes of the network's results do not follow those of its inputs.")
+    widths = {key: labels if "v" in axes else 1 for key, axes in fits}
+    keys = list(widths)
+    if signature.output_key is None:
+        keys = _named(keys, OUTPUT_NAMES) or run.likely_outputs(widths)
+        keys = _named(keys, _VAGUE_NAMES) or keys
+    batch: Literal["one", "any"] = "one" if alone else "any"
+    return [
+        Convention(run, key, axes + "".join(a for a in "bv" if a not in axes), widths[key], batch)
+        for key, axes in fits
+        if key in keys
+    ]
+
+
+def _named(keys: list[str], names: tuple[str, ...]) -> list[str]:
+    return [key for key in keys if key.rpartition(".")[2] in names]
+
+
+def _fits(run: ForwardPass, count: int, length: int) -> list[tuple[str, str]]:
+    """The results whose shapes fit the labels, each with the meanings that its axes may have."""
+    signature, labels = run.signature, len(run.signature.labels)
+    results = run(signature.framed(signature.probe(count, length - signature.frame_length)))
+    wanted = "" if signature.output_key is None else f"{signature.output_key}."
+    keys = [key for key in results if f"{key}.".startswith(wanted)]
+    if wanted and not keys:
+        raise Misfit(
+            f"`output_key` is {signature.output_key!r}, but the network returns {list(results)}."
+        )
     meanings = {count * length: ["bt", "tb"], count: ["b"], length: ["t"], labels: ["v"]}
-    fits: dict[Key, list[str]] = {}
-    for name in results if key is None else [key]:
-        sizes = [size for size in results[name].shape if size != 1]
-        for parts in product(*(meanings.get(size, []) for size in sizes)):
+    fits = []
+    for key in keys:
+        for parts in product(*(meanings.get(size, []) for size in results[key].shape if size != 1)):
             axes = "".join(parts)
             complete = ("b" in axes or count == 1) and ("v" in axes or labels == 2)
             if complete and len(set(axes)) == len(axes):
-                fits.setdefault(name, []).append(axes)
+                fits.append((key, axes))
     if not fits:
         shapes = ", ".join(str(output.shape) for output in results.values()) or "no float array"
-        raise NetworkError(
+        raise Misfit(
             f"For {count} inputs of {length} steps the network returns {shapes}, which does not "
             f"fit {labels} labels. Give one label for each output value, or two for a single value."
         )
-    usual = [name for name in _USUAL_KEYS if name in fits]
-    if len(fits) > 1 and not usual:
-        raise NetworkError(
-            f"The network's results {list(fits)} could each be its output. Name one as "
-            "`output_key`."
+    return fits
+
+
+def _tested(convention: Convention) -> Convention:
+    signature = convention.run.signature
+    inputs = signature.framed(signature.probe(*_SHAPES[0]))
+    if convention.batch == "any":
+        try:
+            convention.last(inputs[:1])
+        except NetworkError:
+            convention = replace(convention, batch="several")  # `squeeze()` drops a batch of one
+    if signature.input_axes is None and (step := _unreached_step(convention)):
+        raise Unreached(
+            f"No way was found to call the network in which every token reaches the output: with "
+            f'the axes "{convention.run.axes}", token {step} of {_REACH_SHAPE[1]} has no effect. '
+            "If it takes one step a call, it must take its state as an argument and return the "
+            "next one. If it really ignores that token, say how it is called with `input_axes`, "
+            'such as "batch,time", "time,batch" or, for one step a call, "batch".'
         )
-    name = (usual or list(fits))[0]
-    rivals = tuple(fits) if name == 0 and len(fits) > 1 else ()
-    for axes in fits[name]:
-        missing = "".join(axis for axis in "bv" if axis not in axes)
-        values = labels if "v" in axes else 1
-        batch: Batch = "any" if count > 1 else "one"
-        yield Convention(run, order, name, axes + missing, values, batch, rivals)
+    require_deterministic(convention.last, inputs)
+    return convention
+
+
+def _unreached_step(convention: Convention) -> int | None:
+    """The first step, from 1, from which no token can reach the output, whatever the weights."""
+    if _idle_step(convention) is None:
+        return None
+    with convention.run.generic_weights():
+        return _idle_step(convention)
+
+
+def _idle_step(convention: Convention) -> int | None:
+    signature = convention.run.signature
+    inputs = signature.probe(*_REACH_SHAPE)
+    usual = convention.last(signature.framed(inputs)).copy()
+    if np.isnan(usual).all() and "mask" not in convention.settings:
+        return None  # NaN weights are reported later, with an input
+    for step in range(inputs.shape[1]):
+        changed = np.delete(inputs, step, axis=1)  # all that can be done with a single token
+        if len(signature.input_ids) != 1:
+            changed = inputs.copy()
+            changed[:, step] = np.roll(inputs[:, step], 1, axis=0)
+        if not mismatch(usual, convention.last(signature.framed(changed))):
+            return step + 1
+    return None
+
+
+def _least_leaking(found: list[Convention]) -> list[Convention]:
+    """Without those whose mask clearly lets more of the padding through than another's."""
+    if len({convention.settings.get("mask") for convention in found}) == 1:
+        return found
+    leaks = [_leak(convention) for convention in found]
+    best = found[int(np.argmin(leaks))].settings["mask"]
+    others = [leak for leak, it in zip(leaks, found, strict=True) if it.settings["mask"] != best]
+    if min(leaks) < min(_CLEARLY_LESS * min(others), 1):
+        return [convention for convention in found if convention.settings["mask"] == best]
+    return found
+
+
+def _leak(convention: Convention) -> float:
+    """How much the steps that are masked as padding move the output, relative to the others."""
+    if convention.run.stepwise:
+        return np.inf
+    padded = replace(convention, run=replace(convention.run, padding=_PADDING))
+    one, other = np.split(convention.run.signature.probe(32, _TOKENS + _PADDING), 2)
+
+    def output(tokens: np.ndarray, padding: np.ndarray) -> np.ndarray:
+        inputs = np.concatenate([tokens[:, :_TOKENS], padding[:, _TOKENS:]], axis=1)
+        batches = inputs[:, None] if convention.batch == "one" else [inputs]
+        return np.concatenate([padded.steps(batch)[:, 0] for batch in batches])
+
+    try:
+        usual = output(one, one)
+        by_padding, by_tokens = (
+            mismatch(usual, output(*it)) for it in ((one, other), (other, one))
+        )
+    except NetworkError:
+        return np.inf
+    return by_padding / by_tokens if by_tokens else np.inf
+
+
+def _only(found: list[Convention]) -> Convention:
+    """The first convention, provided that all others give its answers."""
+    signature = found[0].run.signature
+    # A card's `input_axes` excuses forgetting, but not where another convention remembers.
+    if len(found) > 1 and signature.input_axes is not None:
+        found = [it for it in found if not _unreached_step(it)] or found
+    first, *rest = found
+    probes = [signature.framed(signature.probe(*shape)) for shape in (_REACH_SHAPE, _SHAPES[1])]
+    for weights in (nullcontext(), first.run.generic_weights()) if rest else ():
+        with weights:
+            rivals = [other for other in rest if not all(_agree(first, other, it) for it in probes)]
+        if rivals:
+            raise _ambiguity([convention.settings for convention in (first, *rivals)])
+    return first
+
+
+def _agree(one: Convention, other: Convention, inputs: np.ndarray) -> bool:
+    def forms(convention: Convention) -> Iterator[np.ndarray]:
+        raw = convention.last(inputs).copy()
+        if one.key == other.key:
+            yield raw
+            return
+        # Logits and their probabilities are the same output.
+        for scores in convert(raw, "logits").scores, convert(raw, "probabilities").scores:
+            if not np.isnan(scores).any():
+                yield scores
+
+    return any(mismatch(*pair) <= ROUNDING for pair in product(forms(one), forms(other)))
+
+
+def _ambiguity(settings: list[dict[str, Any]]) -> Ambiguous:
+    choices = []
+    for key in dict.fromkeys(key for one in settings for key in one):
+        values = dict.fromkeys(json.dumps(one[key]) for one in settings if key in one)
+        if len(values) > 1:
+            choices.append(f"`{key}` to {' or '.join(list(values)[:6])}")
+    return Ambiguous(
+        "The network can be read in several ways that give different answers. "
+        + (
+            f"Set {', and '.join(choices)}, as it was trained."
+            if choices
+            else "Return its output with separate axes for the batch, the steps and the labels."
+        )
+    )

@@ -8,7 +8,7 @@ import numpy as np
 
 from wfa2formal.errors import NetworkError
 from wfa2formal.networks.backend import Backend, States, Stepper
-from wfa2formal.networks.determinism import batch_effect, refuse_batch_effect
+from wfa2formal.networks.determinism import require_deterministic
 from wfa2formal.networks.signature import Signature
 
 
@@ -49,7 +49,7 @@ def stepper_backend(stepper: Stepper, signature: Signature) -> Backend:
 def _backend(
     call: Callable[[np.ndarray], np.ndarray], signature: Signature, **rest: Any
 ) -> Backend:
-    refuse_batch_effect(batch_effect(call, signature.framed(signature.probe(5, 6))))
+    require_deterministic(call, signature.framed(signature.probe(5, 6)))
     # There are no weights to look at, so behaviour has to identify the network.
     behaviour = [call(signature.framed(signature.probe(8, n))) for n in (1, 4, 16)]
     try:

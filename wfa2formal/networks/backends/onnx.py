@@ -1,6 +1,7 @@
 """An ONNX file, run by onnxruntime as a black box."""
 
 import hashlib
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,53 +10,65 @@ import numpy as np
 from wfa2formal.errors import NetworkError, UsageError
 from wfa2formal.files import FilePath, reading
 from wfa2formal.networks.backend import Backend
-from wfa2formal.networks.backends.arguments import extent, one_hot, role_of
-from wfa2formal.networks.backends.conventions import Key, Order, Results, arranged, find_convention
+from wfa2formal.networks.backends.arguments import ForwardPass, Role, role_of
+from wfa2formal.networks.backends.conventions import find_convention
 from wfa2formal.networks.signature import Signature
 
 _PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
 _NUMPY_NAMES = {"float": "float32", "double": "float64"}
 
 
-def onnx_backend(
-    path: FilePath, signature: Signature, *, device: str | None, output_key: Key | None
-) -> Backend:
+def onnx_backend(path: FilePath, signature: Signature, device: str | None) -> Backend:
+    if "time" not in (signature.input_axes or "time"):
+        raise NetworkError("An ONNX model reads whole sequences: `input_axes` must hold time.")
     fingerprint = _digest(path)
     if (outside := Path(f"{path}.data")).is_file():  # where exporters put large weights
         fingerprint += _digest(outside)
     session = _session(path, device or "cpu")
     main, *others = session.get_inputs()
-    one_hot_width = len(signature.vocabulary) * (main.shape[2:] == [len(signature.vocabulary)])
-    names = [output.name for output in session.get_outputs()]
-    if isinstance(output_key, str) and output_key in names:
-        output_key = names.index(output_key)
-
-    def run(inputs: np.ndarray, order: Order) -> Results:
-        values = one_hot(inputs, one_hot_width) if one_hot_width else inputs
-        feeds = {main.name: arranged(values, order).astype(_dtype(main), order="C")}
-        feeds |= {port.name: _extra(port, inputs, order) for port in others}
-        try:
-            outputs = session.run(None, feeds)
-        except Exception as error:  # onnxruntime's errors share no narrower class
-            raise NetworkError(
-                f"{path} failed on a batch of {len(inputs)} like {signature.shown(inputs[0])}: "
-                f"{' '.join(str(error).split())[:300]} Its input has the shape {main.shape}; "
-                "export it with a dynamic time axis."
-            ) from error
-        return {
-            key: output.astype(np.result_type(output, np.float32), copy=False)
-            for key, output in enumerate(outputs)
-            if isinstance(output, np.ndarray) and output.dtype.kind == "f"
-        }
-
-    layout = find_convention([run], signature, output_key)
+    tokens = len(signature.vocabulary)
+    run = _GraphPass(
+        signature=signature,
+        arguments={port.name: _role(port.name) for port in others},
+        one_hot=bool(tokens) and main.shape[2:] == [tokens],
+        session=session,
+        path=path,
+    )
+    convention = find_convention([list(run.variants(("batch,time", "time,batch", "time")))])
     return Backend(
-        call=layout.last,
+        call=convention.last,
         fingerprint=fingerprint,
         obstacle="it is an ONNX model",
-        every_step="t" in layout.axes,
-        input_width=one_hot_width,
+        every_step="t" in convention.axes,
+        input_width=tokens * run.one_hot,
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class _GraphPass(ForwardPass):
+    session: Any
+    path: FilePath
+
+    def __call__(self, inputs: np.ndarray) -> dict[str, np.ndarray]:
+        ports = self.session.get_inputs()
+        values = {ports[0].name: self.main_input(inputs), **dict(self.lengths_and_masks(inputs))}
+        feeds = {port.name: values[port.name].astype(_dtype(port), order="C") for port in ports}
+        try:
+            outputs = self.session.run(None, feeds)
+        except Exception as error:  # onnxruntime's errors share no narrower class
+            raise NetworkError(
+                f"{self.path} failed on a batch of {len(inputs)} like "
+                f"{self.signature.shown(inputs[0])}: {' '.join(str(error).split())[:300]} Its "
+                f"input has the shape {ports[0].shape}; export it with a dynamic time axis."
+            ) from error
+        names = [port.name for port in self.session.get_outputs()]
+        if isinstance(self.signature.output_key, int):
+            names = [str(position) for position in range(len(names))]
+        return {
+            name: output.astype(np.result_type(output, np.float32), copy=False)
+            for name, output in zip(names, outputs, strict=True)
+            if isinstance(output, np.ndarray) and output.dtype.kind == "f"
+        }
 
 
 def _digest(path: FilePath) -> bytes:
@@ -83,17 +96,14 @@ def _session(path: FilePath, device: str) -> Any:
         raise NetworkError(f"{path} is not a usable ONNX model: {error}") from error
 
 
-def _extra(port: Any, inputs: np.ndarray, order: Order) -> np.ndarray:
-    role = role_of(port.name)
+def _role(name: str) -> Role:
+    role = role_of(name)
     if role is None or role == "state":
         raise NetworkError(
-            f"The ONNX model needs the input {port.name!r}. Export it with the sequence as its "
+            f"The ONNX model needs the input {name!r}. Export it with the sequence as its "
             "first input, and at most `lengths` and `mask` beside it."
         )
-    values = extent(role, *inputs.shape[:2])
-    return (values if role == "lengths" else arranged(values, order)).astype(
-        _dtype(port), order="C"
-    )
+    return role
 
 
 def _dtype(port: Any) -> str:

@@ -12,11 +12,13 @@ from wfa2formal.files import FilePath, read_text
 from wfa2formal.networks.cards.user_code import resolve, running
 from wfa2formal.networks.names import read_names
 
-_TEXT_KEYS = "task module weights unknown padding start end outputs tokenizer"
+_TEXT_KEYS = "task module weights unknown padding start end outputs tokenizer input_axes mask"
 KEYS: dict[str, tuple[type, ...]] = dict.fromkeys(_TEXT_KEYS.split(), (str,)) | {
     "vocabulary": (str, list),
     "labels": (str, list),
     "output_key": (str, int),
+    "state_key": (str, int, list),
+    "unused_rows": (int,),
     "features": (int,),
     "codebook": (int,),
     "arguments": (dict,),

@@ -1,103 +1,118 @@
-"""The ways in which authors expect their `forward` to be called."""
+"""Running a module's `forward`, on whole inputs or one step a call."""
 
-import inspect
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, fields, is_dataclass, replace
-from functools import cached_property, partial
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 
 from wfa2formal.errors import NetworkError
-from wfa2formal.networks.backends.arguments import Role, extent, one_hot, role_of
-from wfa2formal.networks.backends.conventions import Key, Order, Results, arranged
-from wfa2formal.networks.signature import Signature
+from wfa2formal.networks.backends.arguments import ForwardPass
+from wfa2formal.networks.pytorch.heads import Heads
+from wfa2formal.networks.pytorch.results import arrays, parts
 
-_WORTH_THREADS = 10_000_000
-_STATE_MAKERS = ("init_hidden", "initHidden", "init_state", "initial_state", "begin_state")
+_WORTH_THREADS = 10_000_000  # multiplications; below that, waiting for threads costs more
 
 
-@dataclass(frozen=True)
-class ForwardCall:
+@dataclass(frozen=True, kw_only=True)
+class ModulePass(ForwardPass):
     module: nn.Module
-    signature: Signature
     device: torch.device
     dtype: torch.dtype
-    arguments: Mapping[str, Role]  # those after the input
-    one_hot: bool = False
-    stepwise: bool = False  # `forward` takes one step and returns the next state
-    padding: int = 0  # how many of the last steps the lengths and masks leave out
+    input_name: str | None = None  # where the input is not the first argument
+    initial: Callable[[int], Any] | None = None  # the first state of a batch of some size
+    # The results that become the state arguments; all of them as a tuple, if there is only one.
+    feedback: tuple[str, ...] = ()
 
-    def with_inverted_masks(self) -> "ForwardCall":
-        """For authors whose `mask` is true at padding, and not at tokens."""
-        masks = [name for name, role in self.arguments.items() if role == "mask"]
-        return replace(self, arguments={**self.arguments, **dict.fromkeys(masks, "padding mask")})
+    @cached_property
+    def states(self) -> list[str]:
+        return [name for name, role in self.arguments.items() if role == "state"]
 
-    def __call__(self, inputs: np.ndarray, order: Order) -> Results:
+    @property
+    def settings(self) -> dict[str, Any]:
+        return super().settings | ({"state_key": list(self.feedback)} if self.feedback else {})
+
+    def __call__(self, inputs: np.ndarray) -> dict[str, np.ndarray]:
+        with self._running(inputs):
+            return dict(arrays(self._forward(inputs)))
+
+    def result(self, inputs: np.ndarray) -> Any:
+        """What the last call of `forward` returns, as it is."""
+        with self._running(inputs):
+            return self._forward(inputs)
+
+    def likely_outputs(self, widths: Mapping[str, int]) -> list[str]:
+        fed = tuple(f"{path}." for path in self.feedback)
+        rest = {key: width for key, width in widths.items() if not f"{key}.".startswith(fed)}
+        return Heads(self, self.module).outputs(rest or widths, fed, has_state=bool(self.states))
+
+    @contextmanager
+    def generic_weights(self) -> Iterator[None]:
+        weights = [it.data for it in self.module.parameters() if it.is_floating_point()]
+        trained, generator = [it.clone() for it in weights], torch.Generator().manual_seed(0)
         try:
-            with torch.inference_mode(), _threads_for(len(inputs) * self._weights):
-                result = self._by_steps(inputs) if self.stepwise else self._whole(inputs, order)
-                return dict(_arrays(result))
+            for tensor in weights:
+                # Vectors stay positive, as they may be scales.
+                values = torch.rand(tensor.shape, generator=generator) - (tensor.dim() > 1) / 2
+                tensor.copy_(2 * values / max(tensor.shape[-1:], default=1) ** 0.5)
+            yield
+        finally:
+            for tensor, values in zip(weights, trained, strict=True):
+                tensor.copy_(values)
+
+    def _forward(self, inputs: np.ndarray) -> Any:
+        state = self._named(self.initial(len(inputs))) if self.initial else {}
+        result = None
+        for span in np.split(inputs, inputs.shape[1], axis=1) if self.stepwise else [inputs]:
+            if result is not None and self.feedback:
+                found = dict(parts(result))
+                values = tuple(found[path] for path in self.feedback)
+                state = self._named(values if len(values) > 1 else values[0])
+            extras = dict.fromkeys(self.states) | state
+            for name, array in self.lengths_and_masks(span):
+                on_cpu = self.arguments[name] == "lengths"  # as packing wants them
+                extras[name] = torch.from_numpy(array) if on_cpu else self._tensor(array)
+            main = self._tensor(self.main_input(span))
+            if self.input_name is None:
+                result = self.module(main, **extras)
+            else:
+                result = self.module(**{self.input_name: main}, **extras)
+        return result
+
+    def _named(self, state: Any) -> dict[str, Any]:
+        return dict(zip(self.states, state if len(self.states) > 1 else [state], strict=True))
+
+    def _tensor(self, values: np.ndarray) -> Tensor:
+        dtype = self.dtype if values.dtype.kind == "f" else None
+        return torch.from_numpy(values.copy()).to(self.device, dtype)
+
+    @cached_property
+    def _weights(self) -> int:
+        """About the multiplications that one step of one input takes."""
+        layers = (part for part in self.module.modules() if not isinstance(part, nn.Embedding))
+        return sum(tensor.numel() for it in layers for tensor in it.parameters(recurse=False))
+
+    @contextmanager
+    def _running(self, inputs: np.ndarray) -> Iterator[None]:
+        threads = torch.get_num_threads()
+        if narrow := threads > 1 and len(inputs) * self._weights < _WORTH_THREADS:
+            torch.set_num_threads(1)
+        try:
+            with torch.inference_mode():
+                yield
         except Exception as error:
             raise NetworkError(
                 f"{type(self.module).__name__}.forward failed on a batch of {len(inputs)} like "
                 f"{self.signature.shown(inputs[0])}, with {type(error).__name__}: "
                 f"{str(error).strip()[:300]}.{self._advice()}"
             ) from error
-
-    @cached_property
-    def _weights(self) -> int:
-        """About the multiplications that one step of one input takes."""
-        parts = (part for part in self.module.modules() if not isinstance(part, nn.Embedding))
-        return sum(tensor.numel() for part in parts for tensor in part.parameters(recurse=False))
-
-    def _whole(self, inputs: np.ndarray, order: Order) -> Any:
-        extras = self._initial_state(len(inputs))
-        shape = len(inputs), inputs.shape[1], self.padding
-        for name, role in self.arguments.items():
-            if role == "lengths":  # packing wants them on the CPU
-                extras[name] = torch.from_numpy(extent(role, *shape))
-            elif role != "state":
-                extras[name] = self._tensor(arranged(extent(role, *shape), order))
-        return self.module(self._input(arranged(inputs, order)), **extras)
-
-    def _by_steps(self, inputs: np.ndarray) -> Any:
-        state = self._initial_state(len(inputs))
-        for column in self._input(inputs.swapaxes(0, 1)):
-            output, *rest = self.module(column, **state)
-            state = dict(zip(state, rest, strict=True))
-        return output
-
-    def _initial_state(self, count: int) -> dict[str, Any]:
-        names = [name for name, role in self.arguments.items() if role == "state"]
-        if not names or self._state_maker is None:
-            return dict.fromkeys(names)
-        state = self._state_maker(count)
-        return dict(zip(names, state if len(names) > 1 else [state], strict=True))
-
-    @cached_property
-    def _state_maker(self) -> Callable[[int], Any] | None:
-        """The module's own way to the first state of a batch of some size."""
-        methods = (getattr(self.module, name, None) for name in _STATE_MAKERS)
-        method = next(filter(inspect.ismethod, methods), None)
-        if method is None:
-            return None
-        parameters = inspect.signature(method).parameters.keys()
-        make = partial(method, device=self.device) if "device" in parameters else method
-        return make if parameters - {"device"} else lambda count: _widened(make(), count)
-
-    def _input(self, inputs: np.ndarray) -> Tensor:
-        return self._tensor(
-            one_hot(inputs, len(self.signature.vocabulary)) if self.one_hot else inputs
-        )
-
-    def _tensor(self, values: np.ndarray) -> Tensor:
-        dtype = self.dtype if values.dtype.kind == "f" else None
-        return torch.from_numpy(values.copy()).to(self.device, dtype)
+        finally:
+            if narrow:
+                torch.set_num_threads(threads)
 
     def _advice(self) -> str:
         sizes = [
@@ -111,89 +126,6 @@ class ForwardCall:
         return (
             " It must accept a batch of any length from 1 up; if it treats an id as padding, name "
             "that token as `padding`."
+        ) + " If it needs a first state, give it a method `init_hidden(batch_size)`." * (
+            bool(self.states)
         )
-
-
-@contextmanager
-def _threads_for(multiplications: int) -> Iterator[None]:
-    """One thread for small steps, where waiting for the others costs more than they save."""
-    threads = torch.get_num_threads()
-    if threads == 1 or multiplications >= _WORTH_THREADS:
-        yield
-        return
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
-
-
-def callers(module: nn.Module, signature: Signature, device: torch.device) -> list[ForwardCall]:
-    """The calls worth trying, likeliest first."""
-    required: dict[str, Role] = {}
-    states: dict[str, Role] = {}
-    optional: dict[str, Role] = {}
-    for name, needed in _parameters(module)[1:]:
-        role = role_of(name)
-        if role == "state":
-            states[name] = role
-        elif role is not None and not needed:
-            optional[name] = role
-        if needed and role is None:
-            raise NetworkError(
-                f"{type(module).__name__}.forward needs the argument {name!r}, which is not "
-                "recognised as lengths, a mask or a state. Give it a default, or rename it to "
-                "`lengths`, `mask` or `state`."
-            )
-        if needed and role is not None:
-            required[name] = role
-    floats = (tensor.dtype for tensor in module.parameters() if tensor.is_floating_point())
-    common = module, signature, device, next(floats, torch.float32)
-    forms = [(required, False)]
-    forms += [(required | optional, False)] if optional else []
-    forms += [(states, True)] if states else []
-    usual = [
-        ForwardCall(*common, arguments, one_hot, stepwise)
-        for arguments, stepwise in forms
-        for one_hot in ((False, True) if signature.vocabulary else (False,))
-    ]
-    return usual + [it.with_inverted_masks() for it in usual if "mask" in it.arguments.values()]
-
-
-def _parameters(module: nn.Module) -> list[tuple[str, bool]]:
-    """The names of the arguments of `forward`, and whether each must be given."""
-    if isinstance(module.forward, torch.ScriptMethod):
-        arguments = module.forward.schema.arguments[1:]
-        return [(argument.name, not argument.has_default_value()) for argument in arguments]
-    return [
-        (name, p.default is p.empty and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD))
-        for name, p in inspect.signature(module.forward).parameters.items()
-    ]
-
-
-def _widened(state: Any, count: int) -> Any:
-    """The state of a batch, from (..., batch, size) tensors for a batch of a fixed size."""
-    if isinstance(state, Tensor):
-        return state[..., :1, :].expand(*state.shape[:-2], count, -1).contiguous()
-    return type(state)(_widened(part, count) for part in state)
-
-
-def _arrays(result: Any) -> Iterator[tuple[Key, np.ndarray]]:
-    entries: Any
-    if isinstance(result, Mapping):
-        entries = result.items()
-    elif is_dataclass(result):
-        entries = ((field.name, getattr(result, field.name)) for field in fields(result))
-    elif isinstance(result, PackedSequence) or not isinstance(result, tuple | list):
-        entries = [(0, result)]
-    else:
-        entries = zip(getattr(result, "_fields", range(len(result))), result, strict=True)
-    for key, value in entries:
-        if isinstance(value, PackedSequence):
-            value, _ = pad_packed_sequence(value)
-        if isinstance(value, Tensor) and value.is_floating_point():
-            yield key, as_array(value)
-
-
-def as_array(tensor: Tensor) -> np.ndarray:
-    return (tensor if tensor.dtype == torch.float64 else tensor.float()).numpy(force=True)

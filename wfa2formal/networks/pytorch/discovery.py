@@ -1,73 +1,145 @@
-"""Experiments that settle what shapes leave open: which result is the output, what a mask means."""
+"""The ways in which authors expect their `forward` to be called, likeliest first."""
 
+import inspect
+import re
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain, product
+from typing import get_args
 
-import numpy as np
 import torch
 from torch import nn
 
 from wfa2formal.errors import NetworkError
-from wfa2formal.networks.backends.conventions import Convention, Key, find_convention
+from wfa2formal.networks.backends.arguments import Role, role_of
+from wfa2formal.networks.backends.conventions import Ambiguous, Convention, find_convention
 from wfa2formal.networks.outputs import mismatch
-from wfa2formal.networks.pytorch.calling import ForwardCall, callers
-from wfa2formal.networks.signature import Signature
+from wfa2formal.networks.pytorch.calling import ModulePass
+from wfa2formal.networks.pytorch.heads import negated
+from wfa2formal.networks.pytorch.states import (
+    guarded_cells,
+    state_maker,
+    with_feedback,
+    zero_states,
+)
+from wfa2formal.networks.signature import InputAxes, Signature
 
-# Long, so that little of the padding reaches the tokens through a backward layer. More padding
-# than tokens, so that a length counted from the wrong value of a mask ends in the padding.
-_TOKENS, _PADDING = 24, 26
-_CLEARLY_LESS = 0.3
-
-
-def module_convention(
-    module: nn.Module, signature: Signature, device: torch.device, key: Key | None
-) -> Convention:
-    """How the author of a module means it to be called and read."""
-    runs = callers(module, signature, device)
-    layout = find_convention(runs, signature, key)
-    if layout.rivals and (key := _final_result(module, layout, signature)) != layout.key:
-        layout = find_convention(runs, signature, key)
-    assert isinstance(layout.run, ForwardCall)
-    if "mask" in layout.run.arguments.values():
-        inverted = replace(layout, run=layout.run.with_inverted_masks())
-        if _leak(inverted, signature) < min(_CLEARLY_LESS * _leak(layout, signature), 1):
-            return inverted
-    return layout
+_REQUIRED = inspect.Parameter.empty
+_START = re.compile(r"init|start|^(h|c|hx|cx|hidden|state)_?0$", re.IGNORECASE)
+_OBSERVATIONS = ("state", "states", "s")  # as reinforcement learning calls its input
 
 
-def _final_result(module: nn.Module, layout: Convention, signature: Signature) -> Key:
-    """The first result that fits the labels and is no mere stage on the way to another.
-
-    A hidden state or attention weights may have the output's shape by chance. The output then
-    depends on all the parameters that they do, and on more.
-    """
-    inputs = signature.framed(signature.probe(1 if layout.batch == "one" else 5, 6))
-    usual = {key: values.copy() for key, values in layout.run(inputs, layout.order).items()}
-    causes: dict[Key, set[str]] = {key: set() for key in layout.rivals}
-    for name, parameter in module.named_parameters():
-        parameter.data.neg_()
-        for key, values in layout.run(inputs, layout.order).items():
-            if key in causes and not np.array_equal(values, usual[key]):
-                causes[key].add(name)
-        parameter.data.neg_()
-    return next(key for key in causes if not any(causes[key] < more for more in causes.values()))
-
-
-def _leak(layout: Convention, signature: Signature) -> float:
-    """How much the steps that are masked as padding move the output, relative to the others."""
-    assert isinstance(layout.run, ForwardCall)
-    padded = replace(layout, run=replace(layout.run, padding=_PADDING))
-    one, other = np.split(signature.probe(32, _TOKENS + _PADDING), 2)
-
-    def output(tokens: np.ndarray, padding: np.ndarray) -> np.ndarray:
-        inputs = np.concatenate([tokens[:, :_TOKENS], padding[:, _TOKENS:]], axis=1)
-        batches = inputs[:, None] if layout.batch == "one" else [inputs]
-        return np.concatenate([padded.steps(batch)[:, 0] for batch in batches])
-
+def module_convention(module: nn.Module, signature: Signature, device: torch.device) -> Convention:
+    defaults = _parameters(module)
+    main = _input_name(defaults)
+    roles = {name: role_of(name) for name in defaults if name != main}
+    # `return_hidden=False` is no state.
+    known = {
+        name: role
+        for name, role in roles.items()
+        if role and (role != "state" or defaults[name] in (None, _REQUIRED))
+    }
+    strangers = [name for name in roles if name not in known and defaults[name] is _REQUIRED]
+    if "state" not in known.values():  # a state of any name proves itself by carrying something
+        guesses = strangers or [n for n in roles if n not in known and defaults[n] is None][:1]
+        known |= dict.fromkeys(guesses, "state")
+    floats = (tensor.dtype for tensor in module.parameters() if tensor.is_floating_point())
+    run = ModulePass(
+        signature=signature,
+        arguments=known,
+        module=module,
+        device=device,
+        dtype=next(floats, torch.float32),
+        input_name=None if main == next(iter(defaults), None) else main,
+    )
+    required = {name for name in roles if defaults[name] is _REQUIRED}
     try:
-        usual = output(one, one)
-        by_padding, by_tokens = (
-            mismatch(usual, output(*it)) for it in ((one, other), (other, one))
-        )
-    except NetworkError:
-        return np.inf
-    return by_padding / by_tokens if by_tokens else np.inf
+        with guarded_cells(module):
+            convention = find_convention(_groups(run, required, whole=not strangers))
+    except NetworkError as error:
+        if not strangers or isinstance(error, Ambiguous):
+            raise
+        raise NetworkError(
+            f"{type(module).__name__}.forward needs the argument {strangers[0]!r}, which is not "
+            "recognised as lengths, a mask or a state. Give it a default, or rename it to "
+            "`lengths`, `mask` or `state`."
+        ) from error
+    _refuse_unused_start(convention)
+    return convention
+
+
+def _groups(run: ModulePass, required: set[str], *, whole: bool) -> Iterator[list[ModulePass]]:
+    """The passes of a group are rivals. A later group counts only if all before it fail."""
+    maker = state_maker(run.module, run.device) if run.states else None
+    guessed = bool(required & {*run.states}) and not maker
+    initials = [maker, *(zero_states(run) if guessed else ())]
+    optional = {name for name in run.arguments if name not in run.states} - required
+    two_way = any(getattr(part, "bidirectional", False) for part in run.module.modules())
+    steps = bool(run.states) and not two_way
+    axes = tuple(
+        it for it in get_args(InputAxes) if (whole if "time" in it else steps or not whole)
+    )
+    for one_hot, given, initial in product(
+        (False, True) if run.signature.vocabulary else (False,),
+        (required, required | optional) if optional else (required,),
+        initials,
+    ):
+        group = []
+        arguments = _among(run, given | {*run.states})
+        for it in replace(run, arguments=arguments, one_hot=one_hot, initial=initial).variants(
+            axes
+        ):
+            if it.stepwise:
+                group += with_feedback(it)
+            elif required & {*run.states}:
+                group.append(it)
+            else:
+                group.append(replace(it, arguments=_among(it, given), initial=None))
+        yield group
+
+
+def _among(run: ModulePass, names: set[str]) -> dict[str, Role]:
+    return {name: role for name, role in run.arguments.items() if name in names}
+
+
+def _parameters(module: nn.Module) -> dict[str, object]:
+    """The named arguments of `forward`, with their defaults."""
+    if isinstance(module.forward, torch.ScriptMethod):
+        arguments = module.forward.schema.arguments[1:]
+        return {
+            it.name: it.default_value if it.has_default_value() else _REQUIRED for it in arguments
+        }
+    return {
+        name: False if it.kind in (it.VAR_POSITIONAL, it.VAR_KEYWORD) else it.default
+        for name, it in inspect.signature(module.forward).parameters.items()
+    }
+
+
+def _input_name(defaults: dict[str, object]) -> str | None:
+    """The first argument, unless that is a state and another can be the input."""
+    first = next(iter(defaults), None)
+    if first is None or role_of(first) != "state":
+        return first
+    required = [name for name, default in defaults.items() if default is _REQUIRED]
+    unnamed = (name for name in required if role_of(name) is None)
+    return next(chain(unnamed, (name for name in required if name in _OBSERVATIONS)), first)
+
+
+def _refuse_unused_start(convention: Convention) -> None:
+    """A learned first state that the caller must pass would be replaced by zeros unnoticed."""
+    run = convention.run
+    assert isinstance(run, ModulePass)
+    if not run.states or state_maker(run.module, run.device):
+        return
+    inputs = run.signature.framed(run.signature.probe(2, 2))
+    own = chain(run.module.named_parameters(recurse=False), run.module.named_buffers(recurse=False))
+    for name, tensor in own:
+        if _START.search(name) and tensor.is_floating_point() and tensor.any():
+            usual = convention.last(inputs).copy()
+            with negated(tensor):
+                if not mismatch(usual, convention.last(inputs)):
+                    raise NetworkError(
+                        f"{type(run.module).__name__}.{name} looks like a learned first state, but "
+                        "`forward` does not use it. Give the module a method "
+                        "`init_hidden(batch_size)` that returns the first state."
+                    )

@@ -2,7 +2,6 @@
 
 import copy
 import hashlib
-import logging
 from typing import Any
 
 import numpy as np
@@ -11,27 +10,24 @@ from torch import Tensor, nn
 
 from wfa2formal.errors import NetworkError, UsageError
 from wfa2formal.networks.backend import Backend
-from wfa2formal.networks.backends.conventions import Convention, Key
-from wfa2formal.networks.pytorch.calling import as_array
+from wfa2formal.networks.backends.conventions import Convention
 from wfa2formal.networks.pytorch.discovery import module_convention
+from wfa2formal.networks.pytorch.heads import activation
 from wfa2formal.networks.pytorch.operations import Recorder
+from wfa2formal.networks.pytorch.results import as_array
 from wfa2formal.networks.pytorch.resuming import Resumable, Unsteppable
 from wfa2formal.networks.signature import Signature
 
-_log = logging.getLogger(__name__)
-_ACTIVATIONS = ("sigmoid", "log_sigmoid", "softmax", "linear")
 
-
-def module_backend(
-    module: nn.Module, signature: Signature, *, device: str | None, output_key: Key | None
-) -> Backend:
+def module_backend(module: nn.Module, signature: Signature, device: str | None) -> Backend:
     if not isinstance(module, nn.Module):
         raise NetworkError(
             f"Expected a torch.nn.Module, not a {type(module).__name__}. For other networks see "
             "`Network.from_function`, `from_stepper` and `from_onnx`."
         )
     module, place = _placed(_snapshot(module), device)
-    convention = module_convention(module, signature, place, output_key)
+    convention = module_convention(module, signature, place)
+    _refuse_unnamed_rows(convention, signature)
     recurrence, obstacle = None, ""
     try:
         recurrence = Resumable(module, convention, signature)
@@ -103,23 +99,33 @@ def _activation(convention: Convention, signature: Signature) -> str | None:
     """The operation that computed the output values, if it is one that tells what they are."""
     with Recorder() as recorder:
         raw = convention.last(signature.framed(signature.probe(2, 3)))
-    for event in reversed(recorder.events):
-        if event.name in _ACTIVATIONS and np.isin(raw[-1], as_array(event.results[0])).all():
-            return event.name
-    return None
+    return activation(recorder.operations, raw[-1])
 
 
 def _embeddings(module: nn.Module, tokens: int) -> np.ndarray | None:
     tables = [part.weight for part in module.modules() if isinstance(part, nn.Embedding)]
-    fitting = [table for table in tables if 0 < tokens <= len(table)]
-    if not fitting:
-        return None
-    table = min(fitting, key=len)
-    if len(table) > tokens:
-        _log.warning(
-            "The vocabulary has %d tokens, but the embedding %d rows. If tokens such as padding "
-            "are missing from its top, every id is shifted.",
-            tokens,
-            len(table),
+    large = [table for table in tables if 0 < tokens <= len(table)]
+    return as_array(min(large, key=len)).astype(np.float32) if large else None
+
+
+def _refuse_unnamed_rows(convention: Convention, signature: Signature) -> None:
+    """A vocabulary that lacks its first tokens shifts every id, and nothing else would show it."""
+    if not (tokens := len(signature.vocabulary)):
+        return
+    last = int(signature.input_ids[-1])
+    with Recorder() as recorder:
+        convention.last(signature.framed(np.full((2, 3), last)))
+    ids = {last, *signature.opening.tolist(), *signature.closing.tolist()}
+    sizes = [
+        len(it.arguments[1])
+        for it in recorder.operations
+        if it.name == "embedding"
+        and last in it.arguments[0]
+        and ids >= {*it.arguments[0].unique().tolist()}
+    ]
+    if sizes and (spare := min(sizes) - tokens) != signature.unused_rows and spare >= 0:
+        raise NetworkError(
+            f"The vocabulary has {tokens} tokens, but the embedding {min(sizes)} rows. If tokens "
+            "such as padding are missing from its top, every id is shifted: add them. If the "
+            f"spare rows are the last ones, set `unused_rows` to {spare}."
         )
-    return as_array(table).astype(np.float32)

@@ -48,43 +48,43 @@ class Carried:
 
 class Recorder(TorchFunctionMode):
     def __init__(self) -> None:
-        self.events: list[Operation] = []
+        self.operations: list[Operation] = []
 
     def __torch_function__(
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:
         result = func(*args, **kwargs or {})
-        self.events.append(Operation(_site(func), list(_leaves(args)), list(_leaves(result))))
+        self.operations.append(Operation(_site(func), list(_leaves(args)), list(_leaves(result))))
         return result
 
 
 class Loops:
     """The state that a recorded call of `steps` steps carried through its loops."""
 
-    def __init__(self, events: list[Operation], steps: int) -> None:
-        totals = Counter(event.site for event in events)
+    def __init__(self, operations: list[Operation], steps: int) -> None:
+        totals = Counter(operation.site for operation in operations)
         self.turns = {site: total // steps for site, total in totals.items() if not total % steps}
         counts: Counter[Site] = Counter()
         made: dict[int, tuple[Port, int]] = {}  # by tensor: its producer, and in which step
         first: dict[Port, Any] = {}
         links: dict[Port, list[Port]] = {}
         shapes: dict[Port, list[torch.Size]] = {}
-        for event in events:
-            if event.site not in self.turns:
+        for operation in operations:
+            if operation.site not in self.turns:
                 continue
-            step, turn = divmod(counts[event.site], self.turns[event.site])
-            counts[event.site] += 1
-            if not _computes(event):
+            step, turn = divmod(counts[operation.site], self.turns[operation.site])
+            counts[operation.site] += 1
+            if not _computes(operation):
                 continue
-            for position, value in enumerate(event.arguments):
-                port = Port(event.site, turn, position)
+            for position, value in enumerate(operation.arguments):
+                port = Port(operation.site, turn, position)
                 if step == 0:
                     first[port] = value
                 elif step == steps - 1 and id(value) in made and made[id(value)][1] == step - 1:
                     links.setdefault(made[id(value)][0], []).append(port)
-            for position, value in enumerate(event.results):
+            for position, value in enumerate(operation.results):
                 if isinstance(value, Tensor):
-                    made[id(value)] = Port(event.site, turn, position), step
+                    made[id(value)] = Port(operation.site, turn, position), step
                     shapes.setdefault(made[id(value)][0], []).append(value.shape)
         self.carried = [
             Carried(port, ports, torch.as_tensor(first[ports[0]]).expand(shapes[port][0]))
@@ -145,10 +145,12 @@ class StableSorting(TorchFunctionMode):
         return func(*args, **kwargs)
 
 
-def _computes(event: Operation) -> bool:
+def _computes(operation: Operation) -> bool:
     """False for a question such as `size`, and for idle dropout, which returns its input."""
-    fresh = {id(value) for value in event.results if isinstance(value, Tensor)}
-    return (event.name.endswith("_") and bool(fresh)) or bool(fresh - {*map(id, event.arguments)})
+    fresh = {id(value) for value in operation.results if isinstance(value, Tensor)}
+    return (operation.name.endswith("_") and bool(fresh)) or bool(
+        fresh - {*map(id, operation.arguments)}
+    )
 
 
 def _site(func: Any) -> Site:

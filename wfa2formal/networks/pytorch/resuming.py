@@ -14,8 +14,8 @@ from torch.nn.utils.rnn import PackedSequence
 
 from wfa2formal.networks.backend import States
 from wfa2formal.networks.backends.conventions import Convention
-from wfa2formal.networks.pytorch.calling import as_array
 from wfa2formal.networks.pytorch.operations import Loops, Recorder, StableSorting, Steering
+from wfa2formal.networks.pytorch.results import as_array, tensors
 from wfa2formal.networks.signature import Signature
 
 # Primes, unlikely to be the size of anything else.
@@ -52,11 +52,11 @@ class _Layer:
     def initial(self) -> list[Tensor]:
         """The state that `forward` passed in the latest call."""
         own = self._arguments.get("hx")
-        return [*map(torch.zeros_like, self.final)] if own is None else _parts(own)
+        return [*map(torch.zeros_like, self.final)] if own is None else tensors(own)
 
     @property
     def final(self) -> list[Tensor]:
-        return _parts(self._result[1])
+        return tensors(self._result[1])
 
     @property
     def unsorts(self) -> bool:
@@ -105,10 +105,10 @@ class Resumable:
             raw = convention.steps(signature.probe(count, _PROBE_STEPS))
         # A layer that is called at every step is part of a loop.
         self._layers = [layer for layer in layers if layer.calls == 1]
-        loops = Loops(recorder.events, _PROBE_STEPS)
+        loops = Loops(recorder.operations, _PROBE_STEPS)
         self._steering = Steering(loops) if loops.carried else None
         # Packing sorts too, but a layer undoes that sort for its state.
-        sorts = any(event.name in StableSorting.NAMES for event in recorder.events)
+        sorts = any(operation.name in StableSorting.NAMES for operation in recorder.operations)
         self._sorts = sorts and not any(layer.unsorts for layer in self._layers)
         initial = [tensor for layer in self._layers for tensor in layer.initial]
         initial += [carried.initial for carried in loops.carried]
@@ -130,13 +130,13 @@ class Resumable:
         if count == 1 and self._convention.batch == "several":
             states, inputs = states.repeat(2, axis=0), inputs.repeat(2, axis=0)
         spans = zip(self._slots, self._bounds, self._bounds[1:], strict=False)
-        tensors = (slot.tensor(states[:, begin:end]) for slot, begin, end in spans)
+        given = (slot.tensor(states[:, begin:end]) for slot, begin, end in spans)
         try:
             for layer in self._layers:
-                layer.given = [next(tensors) for _ in layer.final]
+                layer.given = [next(given) for _ in layer.final]
             with (
                 StableSorting() if self._sorts else nullcontext(),
-                self._steering.starting_from(list(tensors)) if self._steering else nullcontext(),
+                self._steering.starting_from(list(given)) if self._steering else nullcontext(),
             ):
                 raw = self._convention.steps(inputs)
         finally:
@@ -154,9 +154,5 @@ class Resumable:
     def hidden(self, states: States) -> np.ndarray:
         return states[:, : self._bounds[-1]]
 
-    def _packed(self, tensors: list[Tensor], raw: np.ndarray) -> States:
-        return np.concatenate([*map(_Slot.rows, self._slots, tensors), raw], axis=1)
-
-
-def _parts(state: Any) -> list[Tensor]:
-    return [state] if isinstance(state, Tensor) else list(state)
+    def _packed(self, parts: list[Tensor], raw: np.ndarray) -> States:
+        return np.concatenate([*map(_Slot.rows, self._slots, parts), raw], axis=1)

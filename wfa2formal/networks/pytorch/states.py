@@ -1,0 +1,149 @@
+"""A state that `forward` takes as an argument: its first value, and which results are the next."""
+
+import inspect
+import re
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from itertools import chain, islice, pairwise, permutations
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from wfa2formal.errors import NetworkError
+from wfa2formal.networks.backends.arguments import role_of
+from wfa2formal.networks.pytorch.calling import ModulePass
+from wfa2formal.networks.pytorch.heads import Heads
+from wfa2formal.networks.pytorch.results import parts, tensors
+
+_MAKER = re.compile(
+    r"(get_?)?(init|initial|begin|zero)_?(hidden|(hidden_?)?states?|hx?|carry|memory)", re.I
+)
+_MOST_FEEDBACKS = 2000  # enough for four state arguments among eight results
+
+Initial = Callable[[int], Any]
+
+
+def state_maker(module: nn.Module, device: torch.device) -> Initial | None:
+    """The module's own way to the first state of a batch of some size."""
+    methods = (getattr(module, name, None) for name in dir(module) if _MAKER.fullmatch(name))
+    method = next(filter(inspect.ismethod, methods), None)
+    if method is None:
+        return None
+    parameters = inspect.signature(method).parameters.keys()
+    make = partial(method, device=device) if "device" in parameters else method
+    return make if parameters - {"device"} else lambda count: _widened(make(), count)
+
+
+def zero_states(run: ModulePass) -> Iterator[Initial]:
+    """States of zeros in the shapes that the module's layers suggest, for where None fails."""
+    zeros = partial(torch.zeros, dtype=run.dtype, device=run.device)
+    layers, forms = _recurrent(run.module), list[Any]()
+    for stacked in (True, False) if layers else ():
+        each: list[Any] = []
+        for layer in layers:
+            depth = getattr(layer, "num_layers", 1) * (1 + getattr(layer, "bidirectional", False))
+            lead = (depth, 1) if stacked == isinstance(layer, nn.RNNBase) else (1,)
+            h = zeros(*lead, getattr(layer, "proj_size", 0) or layer.hidden_size)
+            paired = isinstance(layer, nn.LSTM | nn.LSTMCell)
+            each.append((h, zeros(*lead, layer.hidden_size)) if paired else h)
+        forms += [each[0]] if len(each) == 1 else [each, tensors(each)]
+    if not layers:
+        linear = (part for part in run.module.modules() if isinstance(part, nn.Linear))
+        for size in sorted({size for it in linear for size in (it.in_features, it.out_features)}):
+            forms += [zeros(1, size), (zeros(1, size),) * max(len(run.states), 2)]
+    return (partial(_widened, form) for form in forms)
+
+
+@contextmanager
+def guarded_cells(module: nn.Module) -> Iterator[None]:
+    """Make a wrong trial an error, where PyTorch's LSTM cell would crash the interpreter."""
+
+    def check(cell: nn.Module, args: Any, kwargs: dict[str, Any]) -> None:
+        if len({tensor.dim() for tensor in tensors((args, kwargs))}) > 1:
+            raise ValueError("a cell's input and state differ in their number of axes")
+
+    with ExitStack() as hooks:
+        for cell in _recurrent(module):
+            if type(cell).forward is nn.LSTMCell.forward:
+                hooks.enter_context(cell.register_forward_pre_hook(check, with_kwargs=True))
+        yield
+
+
+def with_feedback(run: ModulePass) -> list[ModulePass]:
+    """The pass with each choice of results for its state that the evidence leaves open."""
+    if not (run.stepwise and run.states):
+        return [run]
+    if (declared := run.signature.state_key) is not None:
+        paths = declared if isinstance(declared, list | tuple) else [declared]
+        return [replace(run, feedback=tuple(map(str, paths)))]
+    for count in (5, 1):  # some modules take only one input at a time
+        with suppress(NetworkError):
+            if found := _feedbacks(run, run.signature.probe(count, 2)):
+                return found
+    return [run]  # which fails, or shows that its state carries nothing
+
+
+def _feedbacks(run: ModulePass, inputs: np.ndarray) -> list[ModulePass]:
+    found = dict(parts(run.result(inputs[:, :1])))
+    holders = [key for key, it in found.items() if any(map(torch.is_floating_point, tensors(it)))]
+    choices: Iterator[tuple[str, ...]] = permutations(holders, len(run.states))
+    if len(run.states) == 1:  # h and c may come back apart
+        choices = chain(choices, permutations(holders, 2))
+    scored = []
+    for paths in islice(choices, _MOST_FEEDBACKS):
+        candidate = replace(run, feedback=paths)
+        names = [path.rpartition(".")[2] for path in paths]
+        with suppress(NetworkError):
+            score = (
+                _continued(candidate, inputs),
+                sum(map(str.__eq__, names, run.states)),
+                len(paths) == len(run.states),
+                sum(role_of(name) == "state" for name in names),
+            )
+            scored.append((score, candidate))
+    best = [candidate for score, candidate in scored if score == max(it for it, _ in scored)]
+    if len(best) < 2:
+        return best
+    heads = Heads(run, run.module)
+    return [it for it in best if not any(_is_read_out(path, heads) for path in it.feedback)] or best
+
+
+def _continued(run: ModulePass, inputs: np.ndarray) -> int:
+    """How many state tensors the recurrent layers get back just as they gave them."""
+    calls: dict[nn.Module, list[tuple[list[Tensor], list[Tensor]]]] = {}
+
+    def record(layer: nn.Module, args: Any, kwargs: dict[str, Any], result: Any) -> None:
+        state = result[1] if isinstance(layer, nn.RNNBase) else result
+        calls.setdefault(layer, []).append((tensors((args[1:], kwargs.get("hx"))), tensors(state)))
+
+    with ExitStack() as hooks:
+        for layer in _recurrent(run.module):
+            hooks.enter_context(layer.register_forward_hook(record, with_kwargs=True))
+        run.result(inputs)
+    return sum(
+        sum(map(torch.equal, gave, got))
+        for history in calls.values()
+        for (_, gave), (got, _) in pairwise(history)
+    )
+
+
+def _is_read_out(path: str, heads: Heads) -> bool:
+    """Whether a result is a head on top of another, which is then the likelier state."""
+    below = (key for key in heads.results if not heads.is_head(key))
+    is_head = path in heads.results and heads.is_head(path)
+    return is_head and any(heads.precedes(key, path) for key in below)
+
+
+def _recurrent(module: nn.Module) -> list[Any]:
+    return [part for part in module.modules() if isinstance(part, nn.RNNBase | nn.RNNCellBase)]
+
+
+def _widened(state: Any, count: int) -> Any:
+    """The state of a batch, from (..., batch, size) tensors for a batch of a fixed size."""
+    if isinstance(state, Tensor):
+        return state[..., :1, :].repeat_interleave(count, dim=-2)
+    return type(state)(_widened(part, count) for part in state)
