@@ -71,6 +71,23 @@ def test_structured_formats_keep_empty_sequences(read):
         assert list(read(name, text)) == [[], ["0"]]
 
 
+@pytest.mark.parametrize(
+    "text", ['text\na\n""\n\nb\n', "text\na\n \nb\n", 'id,text\n1,a\n"",""\n,\n\n2,b\n']
+)
+def test_an_empty_record_is_kept_and_a_gap_is_not(read, text):
+    assert list(read("s.csv", text)) == [["a"], [], ["b"]]
+
+
+def test_the_copy_of_a_pipe_has_no_name_and_serves_two_readers(monkeypatch, tmp_path):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    rows = [[str(number)] for number in range(9000)]
+    for content in "\n".join(row[0] for row in rows).encode(), saved(np.savez, x=rows):
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(content)))
+        sample = read_sequences("-")
+        assert list(zip(sample, sample, strict=True)) == list(zip(rows, rows, strict=True))
+        assert not list(tmp_path.iterdir())
+
+
 def test_a_column_or_field_can_be_named(read):
     assert list(read("s.txt", "text,body\nx,a b\n", column="Body")) == [["a", "b"]]
     assert list(read("s.jsonl", '{"text": "x", "body": "a b"}', column="body")) == [["a", "b"]]

@@ -12,16 +12,16 @@ from functools import partial
 from itertools import chain, islice
 from operator import itemgetter
 from pathlib import Path
-from tempfile import mkdtemp
-from typing import Any
+from tempfile import TemporaryFile
+from typing import IO, Any
 
 from wfa2formal.errors import FileError, LimitError, SampleError
 from wfa2formal.files import FilePath, reading
 from wfa2formal.samples import arrays, benchmarks, json_rows, tables
 from wfa2formal.samples.lines import Line, Row, plain_rows
 
-MAX_LINE_CHARACTERS = 1 << 26
-_HEAD_LINES = 50
+MAX_LINE_CHARACTERS = 1 << 26  # a file without line ends must not fill the memory
+_HEAD_LINES = tables.HEADER_LINES  # from which the format is recognised
 
 
 def read_sequences(path: FilePath, *, column: str | None = None) -> "SampleFile":
@@ -29,8 +29,11 @@ def read_sequences(path: FilePath, *, column: str | None = None) -> "SampleFile"
 
     `column` names the table column, JSON field or .npz array that holds them.
 
-    >>> list(read_sequences("train.txt"))[0]  # doctest: +SKIP
-    ['rangers', 'win', 'again']
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     _ = Path(folder, "train.txt").write_text("rangers win again")
+    ...     list(read_sequences(Path(folder, "train.txt")))
+    [['rangers', 'win', 'again']]
     """
     return SampleFile(path, column)
 
@@ -41,6 +44,7 @@ class SampleFile:
     def __init__(self, path: FilePath, column: str | None) -> None:
         self.origin = "standard input" if str(path) == "-" else str(path)
         self._path, self._column = Path(path), column
+        self._copy: IO[bytes] | None = None
         self._ending = Path(self._path.name.lower().removesuffix(".gz")).suffix
         with reading(self.origin, "sample"):
             if str(path) == "-":
@@ -65,11 +69,10 @@ class SampleFile:
         return f"{self.origin}, " + (f"line {number}" if number else f"sequence {index + 1}")
 
     def _keep(self, pipe: Any) -> None:
-        """Copy what can be read only once to a file that lives as long as this sample."""
-        self._path = Path(mkdtemp(prefix="wfa2formal-"), "sample")
-        weakref.finalize(self, shutil.rmtree, self._path.parent, ignore_errors=True)
-        with self._path.open("wb") as copy:
-            shutil.copyfileobj(pipe, copy)
+        """Copy what can be read only once. The file has no name, so it dies with the process."""
+        self._copy = TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._copy.close)
+        shutil.copyfileobj(pipe, self._copy)
 
     def _rows(self) -> Iterator[Row]:
         try:
@@ -116,7 +119,9 @@ class SampleFile:
     @contextmanager
     def _open(self) -> Iterator[Any]:
         with reading(self.origin, "sample"), ExitStack() as stack:
-            stream: Any = stack.enter_context(self._path.open("rb"))
+            stream: Any = stack.enter_context(
+                io.BufferedReader(_FileView(self._copy)) if self._copy else self._path.open("rb")
+            )
             if stream.peek(2).startswith(b"\x1f\x8b"):
                 stream = stack.enter_context(gzip.open(stream))
             try:
@@ -125,3 +130,28 @@ class SampleFile:
                 raise FileError(
                     f"The sample {self.origin} is damaged or truncated: {error}. Copy it again."
                 ) from error
+
+
+class _FileView(io.RawIOBase):
+    """An open file with a position of its own, so that several readers can share it."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self._position = file, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._file.seek(self._position)
+        self._position = self._file.seek(offset, whence)
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        self._file.seek(self._position)
+        content = self._file.read(len(buffer))
+        buffer[: len(content)] = content
+        self._position += len(content)
+        return len(content)

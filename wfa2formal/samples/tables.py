@@ -49,8 +49,10 @@ def rows(lines: Callable[[], Iterator[Line]], column: str | None) -> Iterator[Ro
     if len(exact or matches) > 1:
         raise SampleError(f"line {header.line}: two columns are called {name!r}. Rename one.")
     position, width = (exact or matches)[0], len(header.cells)
-    for number, cells in _records(lines(), header):
-        if not "".join(cells).strip() or cells == header.cells:
+    for number, cells, quoted in _records(lines(), header):
+        # A blank line or bare separators are a gap, as spreadsheets leave them; `""` is a record.
+        is_gap = not "".join(cells).strip() and not (len(cells) == width and (width == 1 or quoted))
+        if is_gap or cells == header.cells:
             continue
         # A lone cell may be a footer, or the rest of a text whose line break was not quoted.
         if len(cells) <= position or len(cells) == 1 < width or "".join(cells[width:]).strip():
@@ -87,10 +89,11 @@ def _cells(line: str, separator: str) -> list[str]:
     return next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
 
 
-def _records(lines: Iterable[Line], header: _TableHeader) -> Iterator[tuple[int, list[str]]]:
-    """The records below the header, each with the line on which it begins."""
+def _records(lines: Iterable[Line], header: _TableHeader) -> Iterator[tuple[int, list[str], bool]]:
+    """The records below the header: the line on which each begins, and whether it has quotes."""
+    latest = ""
     reader = csv.reader(
-        (line for _, line in islice(lines, header.line, None)),
+        (latest := line for _, line in islice(lines, header.line, None)),
         delimiter=header.separator,
         quoting=csv.QUOTE_MINIMAL if header.quoted else csv.QUOTE_NONE,
         skipinitialspace=header.separator in ",;|",
@@ -99,7 +102,7 @@ def _records(lines: Iterable[Line], header: _TableHeader) -> Iterator[tuple[int,
     number = header.line + 1
     try:
         for cells in reader:
-            yield number, cells
+            yield number, cells, '"' in latest
             number = header.line + reader.line_num + 1
     except csv.Error as error:
         raise SampleError(
