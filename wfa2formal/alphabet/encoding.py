@@ -14,6 +14,7 @@ from unicodedata import normalize
 import numpy as np
 
 from wfa2formal.alphabet.rows import Sample, origin_of, place_of, refuse_if_large, rows_of
+from wfa2formal.alphabet.spelling import Misspellings, Speller
 from wfa2formal.alphabet.tokenizer import Text, Tokenizer
 from wfa2formal.alphabet.vectors import gather, holds_names
 from wfa2formal.errors import SampleError, suggestion
@@ -24,7 +25,8 @@ Task = Literal["classifier", "tagger", "language-model"]
 
 FEW_TOKENS = 50  # so few may well be mostly unknown, as in one sentence of rare words
 
-_BATCH_ROWS = 256
+_BATCH_ROWS = 256  # enough to hide the cost of numpy's calls
+_EXAMPLES = 10_000  # kinds of unknown token that are counted, to name the commonest
 _MISSING, _MARKER = -1, -2
 
 
@@ -78,6 +80,7 @@ class Alphabet:
         """Token ids for the rows of a sample: token lists, raw text, vocabulary ids or vectors.
 
         Markers are left out. A sample of more than `few` tokens, most of them unknown, is refused.
+        So is one of any size that `normalise` would read otherwise, unless that is set.
 
         >>> Alphabet(("a", "b")).encode(["b a", ["b"]]).tokens.tolist()
         [1, 0, 1]
@@ -90,38 +93,53 @@ class Alphabet:
         if self.codebook is not None and not (first and holds_names(first[0])):
             return self._checked(gather(sample, rows, self.codebook.shape[1]))
         ids, lengths, strangers = array("i"), array("q"), Counter[str]()
+        unknown, misspelt = 0, Misspellings()
         while batch := list(islice(rows, _BATCH_ROWS)):
-            found, counts = self._look_up(sample, batch, len(lengths), strangers)
+            found, counts, missing = self._look_up(sample, batch, len(lengths))
             ids.frombytes(found.tobytes())
             lengths.frombytes(counts.tobytes())
             refuse_if_large(len(ids))
-        if len(ids) > few and 2 * strangers.total() > len(ids):
+            unknown += missing.total()
+            for token, count in missing.items():
+                if self.normalise is None and self._speller.mends(token):
+                    misspelt.add(token, self._speller.respelled(token), count)
+                elif len(strangers) < _EXAMPLES:
+                    strangers[token] += count
+        if len(ids) > few and 2 * (unknown - misspelt.count) > len(ids):
             examples = [token for token, _ in strangers.most_common(5)]
             raise SampleError(
-                f"{strangers.total() / len(ids):.0%} of the tokens in {origin_of(sample)} are not "
+                f"{unknown / len(ids):.0%} of the tokens in {origin_of(sample)} are not "
                 f"in the vocabulary, such as {', '.join(repr(token[:40]) for token in examples)}. "
                 + self._likely_cause(examples)
+            )
+        if misspelt.matter(len(ids)):
+            raise SampleError(
+                f"{misspelt.count / len(ids):.1%} of the tokens in {origin_of(sample)} are unknown "
+                + misspelt.remedy
             )
         return Sequences.from_lengths(ids, lengths)
 
     def _checked(self, sequences: Sequences) -> Sequences:
         if self.codebook is not None and sequences.vectors is not None:
-            tokens = nearest(sequences.vectors, self.codebook)
+            unit = 1 if self.scale is None else self.scale
+            tokens = nearest(sequences.vectors / unit, self.codebook / unit)
             return Sequences(tokens, sequences.offsets, sequences.vectors)
         if sequences.tokens.min(initial=0) < 0 or sequences.tokens.max(initial=-1) >= len(self):
             raise SampleError(f"The sequences hold token ids outside 0 to {len(self) - 1}.")
         return sequences
 
     def _look_up(
-        self, sample: Sample, rows: list[Any], done: int, strangers: Counter[str]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Ids and lengths for a batch of rows, after `done` others. Counts unknown tokens."""
+        self, sample: Sample, rows: list[Any], done: int
+    ) -> tuple[np.ndarray, np.ndarray, Counter[str]]:
+        """Ids, lengths and unknown tokens for a batch of rows, after `done` others."""
         for index, row in enumerate(rows):
             try:
                 rows[index] = self._tokens(row)
             except SampleError as error:
                 raise SampleError(f"{place_of(sample, done + index)}: {error}") from error
-        tokens = list(chain.from_iterable(rows))
+        if self.normalise:
+            rows = [[part for token in row for part in self._normalised(token)] for row in rows]
+        tokens, strangers = list(chain.from_iterable(rows)), Counter[str]()
         lengths = np.fromiter(map(len, rows), np.int64, len(rows))
         ids = np.fromiter(map(self.ids.get, tokens, repeat(_MISSING)), np.int32, len(tokens))
         ends = np.cumsum(lengths)
@@ -137,11 +155,19 @@ class Alphabet:
                 )
             if found is None:
                 found = self.ids[str(self.unknown)]
-                strangers[token if len(strangers) < 10_000 else next(iter(strangers))] += 1
+                strangers[token] += 1
             ids[position] = found
         markers = np.flatnonzero(ids == _MARKER)
         lengths -= np.bincount(np.searchsorted(ends, markers, side="right"), minlength=len(rows))
-        return np.delete(ids, markers), lengths
+        return np.delete(ids, markers), lengths, strangers
+
+    @cached_property
+    def _speller(self) -> Speller:
+        return Speller(self.tokens, self.find)
+
+    def _normalised(self, token: str) -> tuple[str, ...]:
+        known = token in self.ids or token in self.markers
+        return (token,) if known else self._speller.respelled(token)
 
     def _tokens(self, row: Any) -> Sequence[str]:
         if isinstance(row, Text):
@@ -202,8 +228,8 @@ class Alphabet:
         def mostly(test: Callable[[str], bool]) -> bool:
             return 2 * sum(map(test, strangers)) > len(strangers)
 
-        if mostly(lambda token: token.lower() in self.ids or token.upper() in self.ids):
-            return "The letter case differs: convert the sample, or give the card a `tokenizer`."
+        if mostly(self._speller.mends):
+            return "Letter case, punctuation or quotes differ: set `normalise = true` in the card."
         if mostly(lambda token: len(token) > 1 and {*token} <= self.ids.keys()) and all(
             len(token) == 1 for token in self.tokens if token != self.unknown
         ):

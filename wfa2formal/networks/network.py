@@ -15,8 +15,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wfa2formal.alphabet import Alphabet, Sample, read_vectors
-from wfa2formal.alphabet.codebook import learn_codebook
+from wfa2formal.alphabet import Alphabet, Sample, learn_codebook, read_vectors
 from wfa2formal.deadline import Deadline
 from wfa2formal.errors import AutomatonError, NetworkError, SampleError, UsageError
 from wfa2formal.files import FilePath
@@ -71,9 +70,11 @@ class Network:
         self._kind = infer_kind(raw, signature.outputs, backend.activation)
         self._blank = blank_output(raw, self._kind)
         self._connect(signature.input_ids, backend.obstacle)
-        short = selfcheck.short_probes(signature)
-        raw = repeatable(lambda: self._plain.answers(short, every_prefix=True))
-        self._outputs(raw, short, every_prefix=True)
+        # Only a test of stepping needs every prefix, and a black box may be slow.
+        stepped = self.offers(Capability.RESUME)
+        short = selfcheck.short_probes(signature, stepped=stepped)
+        raw = repeatable(lambda: self._plain.answers(short, every_prefix=stepped))
+        self._outputs(raw, short, every_prefix=stepped)
         self.calls = 0
         if isinstance(self._engine, Stepped):
             obstacle = selfcheck.probe_obstacle(self._engine, self._plain, signature, short, raw)

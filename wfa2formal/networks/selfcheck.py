@@ -10,16 +10,18 @@ from wfa2formal.networks.signature import Signature
 from wfa2formal.sequences import Sequences
 
 _SHORT_ROUNDING = 1e-4  # a few steps leave rounding no time to grow
-_COVERED_TOKENS = 1024
+_FEWEST_PROBES = 24  # three of each length
+_COVERED_TOKENS = 1024  # with the next, keeps loading a network well under a second
 _PROBED_VALUES = 1 << 20
-_LONG = (20, 45, 100, 260)
-_SAMPLE_INPUTS = 6
+_LONG = (20, 45, 100, 260)  # just past the lengths at which authors usually cut their inputs
+_SAMPLE_INPUTS = 6  # the longest is among them, so few must do
 
 
-def short_probes(signature: Signature) -> Sequences:
+def short_probes(signature: Signature, *, stepped: bool) -> Sequences:
     """Inputs of up to 7 tokens. They use the first and last ids, where special tokens live."""
     size = len(signature.input_ids)
-    count = max(min(size, _COVERED_TOKENS, _PROBED_VALUES // len(signature.labels)) // 2, 24)
+    most = min(size, _COVERED_TOKENS, _PROBED_VALUES // len(signature.labels)) if stepped else 0
+    count = max(most // 2, _FEWEST_PROBES)
     probes = _probes(signature, np.arange(count) % 8)
     if signature.vocabulary:
         covered = np.unique(np.arange(-count, count) % size)

@@ -32,6 +32,7 @@ class Options(TypedDict, total=False):
     end: str
     outputs: OutputKind
     tokenizer: FilePath | Callable[[str], Sequence[str]]
+    normalise: bool
     features: int
     codebook: int
 
@@ -62,6 +63,7 @@ class Signature:
     end: str | None = None
     outputs: OutputKind | None = None
     tokenizer: FilePath | Callable[[str], Sequence[str]] | None = None
+    normalise: bool | None = None
     features: int | None = None
     codebook: int = 64
     input_axes: InputAxes | None = None
@@ -92,6 +94,8 @@ class Signature:
                     f"`{key}` is {value!r}; it must be one of {', '.join(map(repr, allowed))}."
                     + suggestion(str(value), allowed)
                 )
+        if not isinstance(self.normalise, bool | None):
+            raise NetworkError(f"`normalise` is {self.normalise!r}; it must be true or false.")
         if bool(self.vocabulary) == (self.features is not None):
             raise NetworkError(
                 "Give either `vocabulary`, for a network that reads tokens, or `features`, the "
@@ -170,6 +174,7 @@ class Signature:
             unknown=self.unknown,
             markers=self.markers,
             tokenizer=_tokenizer(self.tokenizer),
+            normalise=self.normalise,
             marker_ids=tuple(ids.tolist()),
         )
 

@@ -185,6 +185,11 @@ def test_tokenizers(module, load, tokenizer, text, tokens):
     assert load("[arg", f'tokenizer = "{tokenizer}"\n[arg').alphabet.split(text) == tokens
 
 
+def test_a_card_settles_spelling(module, load):
+    _, sequences = load("[arg", "normalise = true\n[arg").bind(["A É,"])
+    assert sequences.tokens.tolist() == [1, 2]
+
+
 def test_a_hugging_face_tokenizer_travels_with_the_automaton(module, load, cli, tmp_path):
     pytest.importorskip("tokenizers")
     ids = {token: number for number, token in enumerate(TOKENS)}

@@ -19,11 +19,18 @@ KEYS: dict[str, tuple[type, ...]] = dict.fromkeys(_TEXT_KEYS.split(), (str,)) | 
     "output_key": (str, int),
     "state_key": (str, int, list),
     "unused_rows": (int,),
+    "normalise": (bool,),
     "features": (int,),
     "codebook": (int,),
     "arguments": (dict,),
 }
-_TYPE_NAMES = {str: "text in quotes", list: "a list", int: "a whole number", dict: "a table"}
+_TYPE_NAMES = {
+    str: "text in quotes",
+    list: "a list",
+    int: "a whole number",
+    dict: "a table",
+    bool: "true or false",
+}
 
 
 def read_card(path: FilePath) -> dict[str, Any]:

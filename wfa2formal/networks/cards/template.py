@@ -58,6 +58,7 @@ def write_card(
         _line("vocabulary", _relative(files["vocabulary"], path), "a token a line, from id 0"),
         *_token_lines(guesses),
         "# " + _line("tokenizer", "characters", "or tokenizer.json, or text.py:split"),
+        "# " + _line("normalise", True, "mend letter case, attached punctuation and curly quotes"),
     ]
     if features is not None:
         inputs = [_line("features", features, "the width of an input vector")]
