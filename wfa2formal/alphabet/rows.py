@@ -9,7 +9,7 @@ from wfa2formal.sequences import Sequences
 
 Sample = Iterable[Any] | Sequences
 
-MAX_SAMPLE_VALUES = 250_000_000  # tokens, or numbers in vectors
+MAX_SAMPLE_VALUES = 250_000_000  # tokens, or numbers in vectors: 1 GB
 
 
 def rows_of(sample: Sample) -> Iterator[Any]:

@@ -4,12 +4,14 @@ Here *inputs* are the network's own: vocabulary ids (batch, steps), markers incl
 (batch, steps, features). *Raw* outputs are its own too, before conversion to probabilities.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from enum import Enum
-from typing import Protocol
+from typing import Any, Protocol, Self
 
 import numpy as np
+
+from wfa2formal.networks.cost import Cost
 
 States = np.ndarray
 
@@ -17,7 +19,7 @@ States = np.ndarray
 class Capability(Enum):
     """What a network may offer beyond outputs on whole inputs."""
 
-    RESUME = "go on from a stored state, and show that state"
+    RESUME = "go on from a stored state, and show that state"  # by a `Recurrence`
 
 
 class Stepper(Protocol):
@@ -40,6 +42,7 @@ class Recurrence(Protocol):
     """A causal network that can resume from stored states."""
 
     shows_steps: bool  # whether `feed` can fill `steps`
+    size: int  # the numbers in a state
 
     def initial(self, blank: np.ndarray) -> States:
         """A batch of one. Its raw output is `blank` if the network has none before any input."""
@@ -58,11 +61,19 @@ class Recurrence(Protocol):
 class Backend:
     call: Callable[[np.ndarray], np.ndarray]  # whole inputs to the raw outputs of their last step
     fingerprint: bytes  # changes with the weights
-    recurrence: Recurrence | None = None
-    obstacle: str = ""  # why there is no recurrence
+    capabilities: Mapping[Capability, Any] = field(default_factory=dict)  # what provides each
+    obstacles: Mapping[Capability, str] = field(default_factory=dict)  # why one is lacking
     takes_empty: bool = False  # whether `call` accepts inputs of no steps
     every_step: bool = False  # whether the network gives an output for each step
     activation: str | None = None  # what its last operation says about its outputs
     embeddings: np.ndarray | None = None  # (vocabulary, width)
     input_width: int = 0  # how many values a token may become inside
     max_batch: int | None = None
+
+    def without(self, capability: Capability, obstacle: str) -> Self:
+        kept = {key: value for key, value in self.capabilities.items() if key is not capability}
+        return replace(self, capabilities=kept, obstacles={**self.obstacles, capability: obstacle})
+
+    def cost(self, labels: int) -> Cost:
+        recurrence = self.capabilities.get(Capability.RESUME)
+        return Cost(labels + (recurrence.size if recurrence else 1), rereads=recurrence is None)

@@ -5,11 +5,12 @@ Engines take alphabet ids, add the markers, cut work into batches and return raw
 
 import time
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
-from wfa2formal.networks.backend import Backend, Recurrence, States
+from wfa2formal.networks.backend import Backend, Capability, Recurrence, States
 from wfa2formal.networks.cost import Meter
 from wfa2formal.networks.signature import Signature
 from wfa2formal.sequences import Sequences
@@ -17,22 +18,19 @@ from wfa2formal.sequences import Sequences
 # Large enough to hide the cost of a call; larger batches only fall out of the cache.
 _BATCH_VALUES = 1 << 19  # rows times width
 _CALL_VALUES = 1 << 20  # rows times steps times width
-_LEAST_WIDTH = 128
+_LEAST_WIDTH = 128  # stands for the layers inside, whose sizes a black box does not show
 
 
+@dataclass(eq=False)
 class Engine:
-    def __init__(
-        self,
-        backend: Backend,
-        signature: Signature,
-        table: np.ndarray,
-        blank: np.ndarray,
-        meter: Meter,
-    ) -> None:
-        self._backend, self._signature, self._meter = backend, signature, meter
-        self._table = table  # the network's input for each alphabet id
-        self._blank = blank  # (values,) stands for the output that an empty input lacks
-        self._width = max(_LEAST_WIDTH, len(blank), backend.input_width)  # values for each token
+    _backend: Backend
+    _signature: Signature
+    _table: np.ndarray  # the network's input for each alphabet id
+    _blank: np.ndarray  # (values,) stands for the output that an empty input lacks
+    _meter: Meter
+
+    def __post_init__(self) -> None:
+        self._width = max(_LEAST_WIDTH, len(self._blank), self._backend.input_width)  # per token
 
     def call(self, inputs: np.ndarray) -> np.ndarray:
         """Raw outputs from a plain call on whole inputs of one length."""
@@ -53,21 +51,13 @@ class Engine:
 class Stepped(Engine):
     """A state is a row of numbers, and each token is read once."""
 
-    def __init__(
-        self,
-        backend: Backend,
-        signature: Signature,
-        table: np.ndarray,
-        blank: np.ndarray,
-        meter: Meter,
-    ) -> None:
-        super().__init__(backend, signature, table, blank, meter)
-        assert backend.recurrence is not None
-        self._recurrence: Recurrence = backend.recurrence
-        self._origin = self._recurrence.initial(blank)
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._recurrence: Recurrence = self._backend.capabilities[Capability.RESUME]
+        self._origin = self._recurrence.initial(self._blank)
         self._width = max(self._width, self._origin.size)
-        self.batch_size = backend.max_batch or max(_BATCH_VALUES // self._width, 256)
-        self._origin = self._feed(self._origin, signature.opening[None])
+        self.batch_size = self._backend.max_batch or max(_BATCH_VALUES // self._width, 256)
+        self._origin = self._feed(self._origin, self._signature.opening[None])
 
     def start(self, count: int) -> States:
         return np.repeat(self._origin, count, axis=0)
@@ -148,7 +138,7 @@ class Stepped(Engine):
                 yield positions + members[:alive] + 1, states
 
     def _feed(self, states: States, inputs: np.ndarray, steps: np.ndarray | None = None) -> States:
-        if 0 < len(states) <= self.batch_size and inputs.shape[1] == 1:
+        if 0 < len(states) <= self.batch_size and inputs.shape[1] == 1:  # a search's every step
             return self._fed(states, inputs, steps)
         result = np.empty(states.shape, self._origin.dtype)
         for rows in _slices(len(states), self.batch_size):

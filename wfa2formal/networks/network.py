@@ -69,7 +69,7 @@ class Network:
         raw = backend.call(signature.framed(signature.probe(32, 8)))
         self._kind = infer_kind(raw, signature.outputs, backend.activation)
         self._blank = blank_output(raw, self._kind)
-        self._connect(signature.input_ids, backend.obstacle)
+        self._connect(signature.input_ids)
         # Only a test of stepping needs every prefix, and a black box may be slow.
         stepped = self.offers(Capability.RESUME)
         short = selfcheck.short_probes(signature, stepped=stepped)
@@ -80,23 +80,24 @@ class Network:
             obstacle = selfcheck.probe_obstacle(self._engine, self._plain, signature, short, raw)
             self._connect(self._table, obstacle)
 
-    def _connect(self, table: np.ndarray, obstacle: str) -> None:
+    def _connect(self, table: np.ndarray, obstacle: str = "") -> None:
         """Choose the engine. `table` holds the network's own input for each token."""
-        self._table, self._obstacle = table, obstacle
+        if obstacle:
+            self._backend = self._backend.without(Capability.RESUME, obstacle)
         parts = self._backend, self._signature, table, self._blank, self.meter
-        self._plain = BlackBox(*parts)
-        self._engine: Stepped | BlackBox = self._plain if obstacle else Stepped(*parts)
+        self._table, self._plain = table, BlackBox(*parts)
+        self._engine = Stepped(*parts) if self.offers(Capability.RESUME) else self._plain
 
     @property
     def black_box(self) -> bool:
-        return bool(self._obstacle)
+        return not self.offers(Capability.RESUME)
 
     def offers(self, capability: Capability) -> bool:
-        return capability is Capability.RESUME and not self._obstacle
+        return capability in self._backend.capabilities
 
     @property
     def cost(self) -> Cost:
-        return Cost(self.start().size + len(self.labels), rereads=bool(self._obstacle))
+        return self._backend.cost(len(self.labels))
 
     @contextmanager
     def until(self, deadline: Deadline) -> Iterator[None]:
@@ -109,8 +110,8 @@ class Network:
 
     @property
     def description(self) -> str:
-        if self.black_box:
-            return f"The network is a black box, called on whole inputs, because {self._obstacle}."
+        if obstacle := self._backend.obstacles.get(Capability.RESUME):
+            return f"The network is a black box, called on whole inputs, because {obstacle}."
         size = self.hidden(self.start()).shape[1]
         return f"The network is stepped, with a state of size {size}."
 
@@ -198,7 +199,7 @@ class Network:
             assert alphabet.codebook is not None
             network = copy.copy(self)
             network.alphabet, network.embeddings = alphabet, alphabet.codebook
-            network._connect(alphabet.codebook, self._obstacle)
+            network._connect(alphabet.codebook)
         sequences = _filled(network.alphabet.encode(sample, few=0))
         if isinstance(network._engine, Stepped):
             obstacle = selfcheck.sample_obstacle(network._engine, network._plain, sequences)
@@ -284,7 +285,7 @@ class Network:
         if isinstance(asked, Sequences):
             one = (asked.prefixes if every_prefix else asked.select)(np.array([row]))
             inputs = self._table[one.tokens] if one.vectors is None else one.vectors
-        elif self.black_box:
+        elif self._engine is self._plain:
             inputs = self._table[np.frombuffer(asked[row], np.int32)]
         else:
             inputs = None

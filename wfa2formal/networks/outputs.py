@@ -10,7 +10,7 @@ OutputKind = Literal["logits", "log-probabilities", "probabilities", "sigmoid"]
 Conversion = OutputKind | Literal["sigmoid-logits"]
 
 _SUM_TOLERANCE = 0.01  # wide enough for half precision
-_STEP_AT_ONE = 2.0**-24
+_STEP_AT_ONE = 2.0**-24  # between float32 values just below 1
 
 
 class Outputs(NamedTuple):

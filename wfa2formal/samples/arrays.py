@@ -12,7 +12,7 @@ from wfa2formal.errors import LimitError, SampleError
 from wfa2formal.samples.lines import Row
 
 MAGIC = (b"\x93NUMPY", b"PK\x03\x04")
-MAX_ARRAY_BYTES = 2 << 30
+MAX_ARRAY_BYTES = 2 << 30  # arrays are loaded whole
 _USUAL_NAMES = ("sequences", "tokens", "text", "inputs", "x")
 
 
@@ -36,7 +36,9 @@ def rows(stream: IO[bytes], name: str | None) -> Iterator[Row]:
 
 
 def _load(stream: IO[bytes], name: str | None) -> tuple[Any, np.ndarray | None]:
-    if not _is_archive(stream):
+    is_archive = stream.read(2) == b"PK"
+    stream.seek(0)
+    if not is_archive:
         return _array(stream), None
     with zipfile.ZipFile(stream) as archive:
         files = {file.removesuffix(".npy"): file for file in archive.namelist()}
@@ -60,12 +62,6 @@ def _load(stream: IO[bytes], name: str | None) -> tuple[Any, np.ndarray | None]:
             "sequences, none above the padded length."
         )
     return sequences, lengths
-
-
-def _is_archive(stream: IO[bytes]) -> bool:
-    magic = stream.read(2)
-    stream.seek(0)
-    return magic == b"PK"
 
 
 def _chosen(names: list[str], name: str | None) -> str:

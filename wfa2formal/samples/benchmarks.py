@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from wfa2formal.errors import SampleError
 from wfa2formal.samples.lines import Line, Row
 
-_CONVINCING_ROWS = 8
+_CONVINCING_ROWS = 8  # text over small numbers may start a few lines with their length by chance
 _CONVINCING_COUNT = 100  # so that the first few lines of a file are not taken for plain text
 
 

@@ -10,7 +10,7 @@ from wfa2formal.errors import SampleError, suggestion
 from wfa2formal.samples.lines import Line, Row, same_name
 
 SEPARATORS = ",;\t|"
-HEADER_LINES = 50
+HEADER_LINES = 50  # room for the titles and notes above a header
 _NO_SEPARATOR = "\x1f"
 
 

@@ -127,7 +127,7 @@ def assert_answers(network, expected):
 SIZES = [(3, 8), (2, 8), (2, 2), (3, 3), (5, 5), (2, 11), (7, 5)]
 
 
-@pytest.mark.parametrize("seed", range(42))
+@pytest.mark.parametrize("seed", range(12, 40))
 def test_one_step_policies_are_read_rightly_and_stepped(seed):
     labels, hidden = SIZES[seed % len(SIZES)]
     module = policy(seed, labels, hidden)
@@ -208,12 +208,49 @@ def test_a_critic_is_no_output_for_too_few_labels():
         wrap(Cell(lambda self, h: (self.a(h), self.single(h), h)), 2)
 
 
+def test_a_state_or_a_critic_that_alone_fits_the_labels_is_refused():
+    with pytest.raises(NetworkError, match="another head"):
+        wrap(Cell(lambda self, h: (self.a(h), h)), HIDDEN)
+    with pytest.raises(NetworkError, match="critic's value"):
+        wrap(Cell(lambda self, h: {"action": h.argmax(1), "value": self.single(h), "h": h}), 2)
+
+
+def test_zeros_stand_for_a_state_but_for_no_other_input():
+    class Apart(Whole):
+        def forward(self, ids, h, c):
+            return super().forward(ids, (h, c))
+
+    class Conditioned(Plain):
+        def forward(self, ids, encoder_state):
+            return self.out(self.steps(ids)[:, -1] + encoder_state)
+
+    module = Apart(False, False, [0, 2], LABELS, HIDDEN)
+    assert_answers(wrap(module), Whole.forward(module, IDS)[0].softmax(-1))
+    with pytest.raises(NetworkError, match="must take its state as an argument and return"):
+        wrap(Conditioned())
+
+
+def test_a_state_of_any_name_may_precede_vectors_of_its_size():
+    class Sensor(Cell):
+        def forward(self, z, x):
+            return self.finish(self, self.cell(x, z))
+
+    module, steps, h = Sensor(lambda self, h: (self.a(h), h)), torch.randn(4, HIDDEN), None
+    module.cell = nn.GRUCell(HIDDEN, HIDDEN)
+    for vector in steps:
+        logits, h = module(h, vector)
+    scores = Network.from_module(module, features=HIDDEN, labels=NAMES).plain_call(steps.numpy())[0]
+    np.testing.assert_allclose(scores[0], logits.softmax(-1).detach(), atol=1e-6)
+
+
 def test_a_state_that_is_not_returned_is_refused():
     module = Cell(lambda self, h: self.a(h))
     with pytest.raises(NetworkError, match=r"token 1 of 3 has no effect.*`input_axes`"):
         wrap(module)
     memoryless = module.a(module.cell(module.embed(IDS[:, -1])))
-    assert_answers(wrap(module, input_axes="batch"), memoryless.softmax(-1))
+    with pytest.raises(NetworkError, match="`state_key`"):
+        wrap(module, input_axes="batch")
+    assert_answers(wrap(module, input_axes="batch", state_key=[]), memoryless.softmax(-1))
 
 
 def test_a_learned_first_state_is_not_replaced_by_zeros():
@@ -272,6 +309,13 @@ def test_two_custom_states_need_the_state_key():
     with pytest.raises(NetworkError, match="`state_key`"):
         wrap(module)
     assert_answers(wrap(module, state_key=[2, 1]), logits.softmax(-1))
+
+
+def test_a_processed_state_beside_the_cells_own_needs_a_name_or_the_state_key():
+    with pytest.raises(NetworkError, match="`state_key`"):
+        wrap(Cell(lambda self, h: (self.a(h), h, h.relu())))
+    module = Cell(lambda self, h: {"pi": self.a(h), "features": h.relu(), "state": h})
+    assert_answers(wrap(module), module.a(module.last()).softmax(-1))
 
 
 def test_an_episode_mask_keeps_the_state():

@@ -27,12 +27,20 @@ def init(
     ),
 ) -> None:
     """Write a commented card for a network, and try it."""
+    from wfa2formal.errors import FileError, NetworkError
     from wfa2formal.files import read_text
-    from wfa2formal.networks.cards.template import write_card
+    from wfa2formal.networks import Network
+    from wfa2formal.networks.cards.template import draft_card, write_card
 
-    network = write_card(
+    lines = draft_card(
         output, model, weights, vocabulary=vocabulary, labels=labels, features=features
     )
+    write_card(output, lines, task=None)
+    try:
+        network = Network.from_card(output)
+    except (NetworkError, FileError) as error:
+        raise NetworkError(f"Wrote {output}, but it does not load yet; edit it. {error}") from error
+    write_card(output, lines, network.task)
     inputs = f"{len(network.alphabet):,} tokens" if features is None else f"{features:,} features"
     print(
         f"{read_text(output, 'card')}\n"

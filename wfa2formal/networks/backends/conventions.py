@@ -32,7 +32,7 @@ _CLEARLY_LESS = 0.3  # a backward layer lets some padding through, so the leak n
 
 
 class Ambiguous(NetworkError):
-    """Several conventions have evidence, and their answers differ."""
+    """The evidence leaves open what a card key must settle."""
 
 
 class Misfit(NetworkError):
@@ -94,7 +94,7 @@ def find_convention(groups: Iterable[Sequence[ForwardPass]]) -> Convention:
         if found:
             return _only(_least_leaking(found))
     # The trial that came furthest says most; a crash is what any wrong trial may cause.
-    kinds = {Erratic: 3, Unreached: 2, Misfit: 1}
+    kinds = {Erratic: 4, Ambiguous: 3, Unreached: 2, Misfit: 1}
     raise max(failures, key=lambda error: kinds.get(type(error), 0))
 
 
@@ -183,13 +183,17 @@ def _tested(convention: Convention) -> Convention:
             convention.last(inputs[:1])
         except NetworkError:
             convention = replace(convention, batch="several")  # `squeeze()` drops a batch of one
-    if signature.input_axes is None and (step := _unreached_step(convention)):
+    # The card's word excuses forgetting; for one step a call, only if it covers the state too.
+    carries = convention.run.stepwise and "state" in convention.run.arguments.values()
+    excused = signature.input_axes is not None and not (carries and signature.state_key is None)
+    if not excused and (step := _unreached_step(convention)):
         raise Unreached(
             f"No way was found to call the network in which every token reaches the output: with "
             f'the axes "{convention.run.axes}", token {step} of {_REACH_SHAPE[1]} has no effect. '
             "If it takes one step a call, it must take its state as an argument and return the "
             "next one. If it really ignores that token, say how it is called with `input_axes`, "
-            'such as "batch,time", "time,batch" or, for one step a call, "batch".'
+            'such as "batch,time", "time,batch" or, for one step a call, "batch"; and set '
+            "`state_key` to [] if its state argument is idle."
         )
     require_deterministic(convention.last, inputs)
     return convention
@@ -207,8 +211,6 @@ def _idle_step(convention: Convention) -> int | None:
     signature = convention.run.signature
     inputs = signature.probe(*_REACH_SHAPE)
     usual = convention.last(signature.framed(inputs)).copy()
-    if np.isnan(usual).all() and "mask" not in convention.settings:
-        return None  # NaN weights are reported later, with an input
     for step in range(inputs.shape[1]):
         changed = np.delete(inputs, step, axis=1)  # all that can be done with a single token
         if len(signature.input_ids) != 1:
@@ -256,7 +258,7 @@ def _leak(convention: Convention) -> float:
 def _only(found: list[Convention]) -> Convention:
     """The first convention, provided that all others give its answers."""
     signature = found[0].run.signature
-    # A card's `input_axes` excuses forgetting, but not where another convention remembers.
+    # Forgetting is no longer excused where another convention remembers.
     if len(found) > 1 and signature.input_axes is not None:
         found = [it for it in found if not _unreached_step(it)] or found
     first, *rest = found

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from wfa2formal.errors import NetworkError
-from wfa2formal.networks.backend import Backend, States, Stepper
+from wfa2formal.networks.backend import Backend, Capability, States, Stepper
 from wfa2formal.networks.determinism import require_deterministic
 from wfa2formal.networks.signature import Signature
 
@@ -29,8 +29,9 @@ def function_backend(
             ) from error
         return _rows(result, len(inputs), signature)
 
+    obstacles = {Capability.RESUME: "it is a plain function"}
     # A function's values between 0 and 1 are probabilities, as if a sigmoid had made them.
-    return _backend(call, signature, obstacle="it is a plain function", activation="sigmoid")
+    return _backend(call, signature, obstacles=obstacles, activation="sigmoid")
 
 
 def stepper_backend(stepper: Stepper, signature: Signature) -> Backend:
@@ -43,7 +44,7 @@ def stepper_backend(stepper: Stepper, signature: Signature) -> Backend:
         initial = _ask(stepper.initial_state, len(inputs))
         return recurrence.output(recurrence.feed(initial, inputs))
 
-    return _backend(call, signature, recurrence=recurrence)
+    return _backend(call, signature, capabilities={Capability.RESUME: recurrence})
 
 
 def _backend(
@@ -69,6 +70,7 @@ class _StepByStep:
         initial = _ask(stepper.initial_state, 1)
         later = self.feed(initial, signature.probe(1, 1))
         self._initial = initial.astype(np.result_type(initial, later))
+        self.size = initial.size
 
     def initial(self, blank: np.ndarray) -> States:
         return self._initial
@@ -88,7 +90,7 @@ class _StepByStep:
         return _rows(_ask(self._stepper.output, states), len(states), self._signature)
 
     def hidden(self, states: States) -> np.ndarray:
-        return states.reshape(len(states), self._initial.size)
+        return states.reshape(len(states), self.size)
 
 
 def _ask(method: Callable[..., Any], *arguments: Any) -> np.ndarray:

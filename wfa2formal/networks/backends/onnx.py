@@ -9,7 +9,7 @@ import numpy as np
 
 from wfa2formal.errors import NetworkError, UsageError
 from wfa2formal.files import FilePath, reading
-from wfa2formal.networks.backend import Backend
+from wfa2formal.networks.backend import Backend, Capability
 from wfa2formal.networks.backends.arguments import ForwardPass, Role, role_of
 from wfa2formal.networks.backends.conventions import find_convention
 from wfa2formal.networks.signature import Signature
@@ -38,7 +38,7 @@ def onnx_backend(path: FilePath, signature: Signature, device: str | None) -> Ba
     return Backend(
         call=convention.last,
         fingerprint=fingerprint,
-        obstacle="it is an ONNX model",
+        obstacles={Capability.RESUME: "it is an ONNX model"},
         every_step="t" in convention.axes,
         input_width=tokens * run.one_hot,
     )

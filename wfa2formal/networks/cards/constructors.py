@@ -11,9 +11,9 @@ import torch
 from wfa2formal.networks.pytorch.weights import Weights, unwrapped
 
 _CELL_NAMES = ["lstm", "gru", "rnn", "LSTM", "GRU", "RNN"]
-_MAX_LAYERS = 12
-_MAX_SETTINGS = 24
-_ROUNDS = 2
+_MAX_LAYERS = 12  # recurrent stacks are shallow, and each guess builds the module
+_MAX_SETTINGS = 24  # every cell name with two switches
+_ROUNDS = 2  # one size may show only once another is right
 
 Shapes = Mapping[str, torch.Size]
 

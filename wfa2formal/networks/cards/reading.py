@@ -1,4 +1,4 @@
-"""Network cards: a TOML file that says where a network is and what it reads and answers."""
+"""Reading a card, and building the network that it names."""
 
 import re
 import tomllib

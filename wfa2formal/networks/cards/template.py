@@ -11,8 +11,8 @@ from wfa2formal.errors import FileError, NetworkError, UsageError
 from wfa2formal.files import replacing, require_writable
 from wfa2formal.networks.cards.user_code import definitions, resolve, running
 from wfa2formal.networks.names import read_names
-from wfa2formal.networks.network import Network
 
+_TITLE = "# Paths are relative to this card. Loading it runs the Python that it names."
 _USUAL_FILES = {"vocabulary": ("vocab", "vocabulary", "tokenizer"), "labels": ("labels", "classes")}
 # For each optional token: what it is usually called, an example and its meaning.
 _TOKENS = {
@@ -23,7 +23,7 @@ _TOKENS = {
 }
 
 
-def write_card(
+def draft_card(
     path: Path,
     model: str,
     weights: Path | None,
@@ -31,8 +31,8 @@ def write_card(
     vocabulary: Path | None,
     labels: Path | None,
     features: int | None,
-) -> Network:
-    """Write a card at `path` and load it. If loading fails, the card stays, to be completed."""
+) -> list[str]:
+    """The lines of a card for `path`, all but its task."""
     require_writable(path)
     if path.exists():
         raise FileError(f"{path} exists already. Remove it, or choose another name with -o.")
@@ -62,8 +62,7 @@ def write_card(
     ]
     if features is not None:
         inputs = [_line("features", features, "the width of an input vector")]
-    lines = [
-        "# Paths are relative to this card. Loading it runs the Python that it names.",
+    return [
         _line("module", f"{place}:{name}" if name else place),
         *([_line("weights", _relative(weights, path))] if weights else []),
         *inputs,
@@ -71,19 +70,12 @@ def write_card(
         "# " + _line("outputs", "logits", "or log-probabilities, probabilities, sigmoid"),
         *arguments,
     ]
-    _write(path, lines, None)
-    try:
-        network = Network.from_card(path)
-    except (NetworkError, FileError) as error:
-        raise NetworkError(f"Wrote {path}, but it does not load yet; edit it. {error}") from error
-    _write(path, lines, network.task)
-    return network
 
 
-def _write(path: Path, lines: list[str], task: str | None) -> None:
+def write_card(path: Path, lines: list[str], task: str | None) -> None:
     line = _line("task", task or "classifier", "classifier, tagger or language-model")
     with replacing(path) as stream:
-        stream.write("\n".join([lines[0], line if task else f"# {line}", *lines[1:], ""]).encode())
+        stream.write("\n".join([_TITLE, line if task else f"# {line}", *lines, ""]).encode())
 
 
 def _module(place: str, name: str, path: Path, padding: int | None) -> tuple[str, list[str]]:

@@ -26,6 +26,7 @@ from wfa2formal.networks.signature import InputAxes, Signature
 
 _REQUIRED = inspect.Parameter.empty
 _START = re.compile(r"init|start|^(h|c|hx|cx|hidden|state)_?0$", re.IGNORECASE)
+_INPUT = re.compile(r"(x|obs|observation|input|token|(input_|token_)?id)s?(_t)?")
 _OBSERVATIONS = ("state", "states", "s")  # as reinforcement learning calls its input
 
 
@@ -84,18 +85,20 @@ def _groups(run: ModulePass, required: set[str], *, whole: bool) -> Iterator[lis
         (required, required | optional) if optional else (required,),
         initials,
     ):
-        group = []
-        arguments = _among(run, given | {*run.states})
-        for it in replace(run, arguments=arguments, one_hot=one_hot, initial=initial).variants(
-            axes
-        ):
-            if it.stepwise:
-                group += with_feedback(it)
-            elif required & {*run.states}:
-                group.append(it)
-            else:
-                group.append(replace(it, arguments=_among(it, given), initial=None))
-        yield group
+        base = replace(run, arguments=_among(run, given | {*run.states}), one_hot=one_hot)
+        variants = list(replace(base, initial=initial).variants(axes))
+        stepwise = [fed for it in variants if it.stepwise for fed in with_feedback(it)]
+        group = [it for it in variants if not it.stepwise]
+        if not required & {*run.states}:
+            group = [replace(it, arguments=_among(it, given), initial=None) for it in group]
+        elif initial is not maker and not any(map(_gets_state_back, group)):
+            group = []  # zeros may stand for a state, but not for some other input
+        yield group + stepwise
+
+
+def _gets_state_back(run: ModulePass) -> bool:
+    step: InputAxes = "1,batch" if run.axes == "time,batch" else "batch,1"
+    return any(it.feedback for it in with_feedback(replace(run, axes=step)))
 
 
 def _among(run: ModulePass, names: set[str]) -> dict[str, Role]:
@@ -116,13 +119,14 @@ def _parameters(module: nn.Module) -> dict[str, object]:
 
 
 def _input_name(defaults: dict[str, object]) -> str | None:
-    """The first argument, unless that is a state and another can be the input."""
+    """The first argument, unless names say that a state comes before the input."""
     first = next(iter(defaults), None)
-    if first is None or role_of(first) != "state":
-        return first
     required = [name for name, default in defaults.items() if default is _REQUIRED]
-    unnamed = (name for name in required if role_of(name) is None)
-    return next(chain(unnamed, (name for name in required if name in _OBSERVATIONS)), first)
+    names = [name for name in required if _INPUT.fullmatch(name)]
+    if first is not None and role_of(first) == "state":
+        names += [name for name in required if role_of(name) is None]
+        names += [name for name in required if name in _OBSERVATIONS]
+    return names[0] if names else first
 
 
 def _refuse_unused_start(convention: Convention) -> None:

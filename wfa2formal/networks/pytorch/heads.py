@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from wfa2formal.errors import NetworkError
 from wfa2formal.networks.backends.arguments import ForwardPass
-from wfa2formal.networks.backends.conventions import OUTPUT_NAMES, Misfit
+from wfa2formal.networks.backends.conventions import OUTPUT_NAMES, Ambiguous
 from wfa2formal.networks.pytorch.operations import Operation, Recorder
 from wfa2formal.networks.pytorch.results import as_array
 
@@ -66,16 +66,26 @@ class Heads:
         keys = [key for key in widths if not self._is_stage(key, widths)]
         wide = [key for key in keys if widths[key] > 1]
         keys = [key for key in keys if key in wide or not self._is_critic(key, wide, has_state)]
-        if len(keys) == 1 and not wide:
-            # A single value fits any two labels, so the true head may be one that does not fit.
-            for other in self.results.keys() - {keys[0]}:
-                if not f"{other}.".startswith(fed) and self._is_beside(other, keys[0]):
-                    raise Misfit(
-                        f"The network's result {keys[0]!r} fits two labels, but it has another "
-                        f"head, {other!r}, of shape {self.results[other].shape}. Give that head's "
-                        "labels, or name the output as `output_key`."
-                    )
+        others = [key for key in self.results if not f"{key}.".startswith(fed)]
+        if len(keys) == 1 and (doubt := self._doubt(keys[0], others, bool(wide), has_state)):
+            raise Ambiguous(
+                f"Only the result {keys[0]!r} fits the labels, but {doubt}. Give the labels of the "
+                "network's output, and return its scores; or name the result as `output_key`."
+            )
         return keys
+
+    def _doubt(self, key: str, others: list[str], wide: bool, has_state: bool) -> str:
+        """Why a result may fit by chance: a state may, and one value fits any two labels."""
+        if wide and self.is_head(key):
+            return ""
+        for other in filter(self.is_head, (other for other in others if other != key)):
+            beside = not wide and not self._weights[other] <= self._weights[key]
+            if beside or self.precedes(key, other):
+                return f"there is another head, {other!r}, of shape {self.results[other].shape}"
+        rest = [other for other in self.results if other != key]
+        if not wide and has_state and self._is_named_critic(key, rest):
+            return "it seems to be a critic's value"
+        return ""
 
     def _is_stage(self, key: str, widths: Mapping[str, int]) -> bool:
         """A state, features or attention weights, which have the output's shape by chance."""
@@ -88,11 +98,11 @@ class Heads:
         """A single value beside the head of a policy that has two actions."""
         if not wide or any(self.precedes(other, key) for other in wide):
             return False
-        names = [key, *self._weights[key] - self._weights[wide[0]]]
-        return has_state or any(map(_CRITIC.search, names))
+        return has_state or self._is_named_critic(key, wide)
 
-    def _is_beside(self, key: str, other: str) -> bool:
-        return self.is_head(key) and not self._weights[key] <= self._weights[other]
+    def _is_named_critic(self, key: str, others: list[str]) -> bool:
+        own = self._weights[key].difference(*(self._weights[other] for other in others))
+        return any(map(_CRITIC.search, [key, *own]))
 
     @cached_property
     def _weights(self) -> dict[str, set[str]]:

@@ -2,6 +2,7 @@
 
 import copy
 import hashlib
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from wfa2formal.errors import NetworkError, UsageError
-from wfa2formal.networks.backend import Backend
+from wfa2formal.networks.backend import Backend, Capability
 from wfa2formal.networks.backends.conventions import Convention
 from wfa2formal.networks.pytorch.discovery import module_convention
 from wfa2formal.networks.pytorch.heads import activation
@@ -28,25 +29,25 @@ def module_backend(module: nn.Module, signature: Signature, device: str | None) 
     module, place = _placed(_snapshot(module), device)
     convention = module_convention(module, signature, place)
     _refuse_unnamed_rows(convention, signature)
-    recurrence, obstacle = None, ""
-    try:
-        recurrence = Resumable(module, convention, signature)
-    except Unsteppable as reason:
-        obstacle = str(reason)
-    except Exception as error:  # any module may defeat the hooks, and plain calls still work
-        obstacle = f"its state could not be followed ({error.__cause__ or error})"
+    with Recorder() as recorder:
+        raw = convention.last(signature.framed(signature.probe(2, 3)))
     embeddings = _embeddings(module, len(signature.vocabulary))
-    return Backend(
+    backend = Backend(
         call=convention.last,
         fingerprint=_fingerprint(module),
-        recurrence=recurrence,
-        obstacle=obstacle,
         every_step="t" in convention.axes,
-        activation=_activation(convention, signature),
+        activation=activation(recorder.operations, raw[-1]),
         embeddings=embeddings,
         input_width=len(signature.vocabulary) if embeddings is None else embeddings.shape[1],
         max_batch=1 if convention.batch == "one" else None,
     )
+    try:
+        return replace(backend, capabilities={Capability.RESUME: Resumable(module, convention)})
+    except Unsteppable as reason:
+        obstacle = str(reason)
+    except Exception as error:  # any module may defeat the hooks, and plain calls still work
+        obstacle = f"its state could not be followed ({error.__cause__ or error})"
+    return backend.without(Capability.RESUME, obstacle)
 
 
 def _snapshot(module: nn.Module) -> nn.Module:
@@ -93,13 +94,6 @@ def _fingerprint(module: nn.Module) -> bytes:
             values = tensor.dequantize() if tensor.is_quantized else tensor.to_dense()
             content.update(values.cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
     return content.digest()
-
-
-def _activation(convention: Convention, signature: Signature) -> str | None:
-    """The operation that computed the output values, if it is one that tells what they are."""
-    with Recorder() as recorder:
-        raw = convention.last(signature.framed(signature.probe(2, 3)))
-    return activation(recorder.operations, raw[-1])
 
 
 def _embeddings(module: nn.Module, tokens: int) -> np.ndarray | None:

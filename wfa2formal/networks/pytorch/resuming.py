@@ -16,11 +16,10 @@ from wfa2formal.networks.backend import States
 from wfa2formal.networks.backends.conventions import Convention
 from wfa2formal.networks.pytorch.operations import Loops, Recorder, StableSorting, Steering
 from wfa2formal.networks.pytorch.results import as_array, tensors
-from wfa2formal.networks.signature import Signature
 
 # Primes, unlikely to be the size of anything else.
 _PROBE_BATCH, _PROBE_STEPS = 37, 11
-_UNCUT_STEPS = 1031
+_UNCUT_STEPS = 1031  # past 1,024, the longest length at which inputs are commonly cut
 
 
 class Unsteppable(Exception):
@@ -94,7 +93,8 @@ class _Slot:
 class Resumable:
     """A state is the recurrent tensors, flattened, and then the raw output that came with them."""
 
-    def __init__(self, module: nn.Module, convention: Convention, signature: Signature) -> None:
+    def __init__(self, module: nn.Module, convention: Convention) -> None:
+        signature = convention.run.signature
         self._convention, self.shows_steps = convention, "t" in convention.axes
         recurrent = [part for part in module.modules() if isinstance(part, nn.RNNBase)]
         if any(layer.bidirectional for layer in recurrent):
@@ -117,6 +117,7 @@ class Resumable:
         self._slots = [_Slot(tensor, count) for tensor in initial]
         self._bounds = np.cumsum([0] + [slot.size for slot in self._slots]).tolist()
         self._initial = self._packed(initial, raw[:, -1])[:1]
+        self.size = self._initial.size
         if self._layers:
             convention.last(signature.probe(1, _UNCUT_STEPS))
             if any(layer.steps != _UNCUT_STEPS for layer in self._layers):

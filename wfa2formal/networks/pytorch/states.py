@@ -98,18 +98,25 @@ def _feedbacks(run: ModulePass, inputs: np.ndarray) -> list[ModulePass]:
         candidate = replace(run, feedback=paths)
         names = [path.rpartition(".")[2] for path in paths]
         with suppress(NetworkError):
-            score = (
+            score = (  # the strongest evidence first
                 _continued(candidate, inputs),
                 sum(map(str.__eq__, names, run.states)),
                 len(paths) == len(run.states),
                 sum(role_of(name) == "state" for name in names),
             )
             scored.append((score, candidate))
-    best = [candidate for score, candidate in scored if score == max(it for it, _ in scored)]
-    if len(best) < 2:
-        return best
-    heads = Heads(run, run.module)
-    return [it for it in best if not any(_is_read_out(path, heads) for path in it.feedback)] or best
+    if len(scored) < 2:
+        return [candidate for _, candidate in scored]
+    heads, top = Heads(run, run.module), max(score for score, _ in scored)
+    best = [candidate for score, candidate in scored if score == top]
+    best = [it for it in best if not any(_is_read_out(path, heads) for path in it.feedback)] or best
+    # A cell's result may be processed further, and then be either features or the state.
+    return best + [
+        candidate
+        for score, candidate in scored
+        if score < top and score[1:] >= top[1:]
+        if len(candidate.feedback) == 1 and _is_inner(candidate.feedback[0], heads)
+    ]
 
 
 def _continued(run: ModulePass, inputs: np.ndarray) -> int:
@@ -133,9 +140,14 @@ def _continued(run: ModulePass, inputs: np.ndarray) -> int:
 
 def _is_read_out(path: str, heads: Heads) -> bool:
     """Whether a result is a head on top of another, which is then the likelier state."""
-    below = (key for key in heads.results if not heads.is_head(key))
     is_head = path in heads.results and heads.is_head(path)
-    return is_head and any(heads.precedes(key, path) for key in below)
+    return is_head and any(
+        _is_inner(it, heads) and heads.precedes(it, path) for it in heads.results
+    )
+
+
+def _is_inner(path: str, heads: Heads) -> bool:
+    return path in heads.results and not heads.is_head(path)
 
 
 def _recurrent(module: nn.Module) -> list[Any]:
