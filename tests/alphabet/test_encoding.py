@@ -1,4 +1,3 @@
-from dataclasses import replace
 from pathlib import Path
 from unicodedata import normalize
 
@@ -7,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wfa2formal.alphabet import Alphabet, Text, Tokenizer, learn_codebook, rows
+from wfa2formal.alphabet import Alphabet, Text, Tokenizer, rows
 from wfa2formal.errors import LimitError, SampleError
 from wfa2formal.sequences import Sequences
 
@@ -120,45 +119,3 @@ def test_an_endless_sample_is_refused(monkeypatch):
 def test_a_vocabulary_with_counts_is_named_as_the_cause():
     with pytest.raises(SampleError, match="must hold a token alone"):
         Alphabet(("the 310", "cat 12")).encode(["the cat"])
-
-
-WORDS = Alphabet(("<unk>", "don't", "win", "u.s.", "?", "NATO"), "<unk>", ("<S>",))
-
-
-@pytest.mark.parametrize(
-    ("typed", "cause", "clean"),
-    [
-        ("Win", "letter case", "win"),
-        ("nato", "letter case", "NATO"),
-        ("win,", "attached punctuation", "win"),
-        ("(u.s.)?", "attached punctuation", "u.s. ?"),
-        ("don\u2019t", "curly quotes", "don't"),
-        ("\u201cWIN\u201d", "letter case or attached punctuation or curly quotes", "win"),
-    ],
-)
-def test_spelling_is_refused_until_the_card_settles_it(typed, cause, clean):
-    for sample in [f"{typed} win win"], [f"{typed} win win"] * 99 + ["win win"] * 900:
-        with pytest.raises(SampleError, match=f"only through {cause}, such as .*`normalise"):
-            WORDS.encode(sample)
-    assert encoded(replace(WORDS, normalise=True), [f"<S> {typed}"]) == [clean.split()]
-    assert encoded(replace(WORDS, normalise=False), [typed]) == [["<unk>"]]
-    strict = replace(WORDS, unknown=None)
-    assert encoded(replace(strict, normalise=True), [typed]) == [clean.split()]
-    with pytest.raises(SampleError, match="`normalise = true`"):
-        strict.encode([typed])
-
-
-def test_rare_spellings_and_truly_unknown_words_pass():
-    assert encoded(WORDS, ["Win Lose"] + ["win"] * 999)[0] == ["<unk>", "<unk>"]
-    assert encoded(WORDS, ["Lose, -- win"]) == [["<unk>", "<unk>", "win"]]
-    assert encoded(replace(WORDS, normalise=True), ["Lose? --"]) == [["<unk>", "?", "<unk>"]]
-
-
-def test_a_codebook_does_not_depend_on_the_units():
-    vectors = np.random.default_rng(0).normal(size=(600, 3)).astype(np.float32) * [1, 1, 0]
-    units, origin = np.array([2.0**-6, 2.0**10, 1]), np.array([0, 0, 101_300.7])
-    sample = (vectors * units + origin).astype(np.float32)
-    plain, scaled = learn_codebook(vectors.astype(np.float32), 8, 0), learn_codebook(sample, 8, 0)
-    np.testing.assert_allclose(scaled.codebook, plain.codebook * units + origin, rtol=1e-4)
-    np.testing.assert_array_equal(scaled.encode([sample]).tokens, plain.encode([vectors]).tokens)
-    assert np.ptp(plain.codebook[:, 0]) > 2

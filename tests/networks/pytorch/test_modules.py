@@ -11,6 +11,7 @@ from tests.networks import styles
 from tests.networks.styles import HIDDEN, LABELS, NAMES, TOKENS, VOCABULARY, WIDTH, Plain
 from wfa2formal.errors import NetworkError, UsageError
 from wfa2formal.networks import Capability, Network
+from wfa2formal.networks.cost import Cost
 from wfa2formal.sequences import Sequences
 
 pytestmark = pytest.mark.filterwarnings("ignore:LSTM with projections")
@@ -44,6 +45,7 @@ def test_every_route_gives_the_modules_own_answers(style):
 
     assert network.offers(Capability.RESUME) != (style in styles.BLACK_BOXES), network.description
     states = network.trace(sequences)
+    assert network.cost == Cost(network.start().size + LABELS, style in styles.BLACK_BOXES)
     if network.offers(Capability.RESUME):
         assert network.hidden(states).shape == (sequences.prefix_count, styles.STEPPED[style])
     per_prefix = network.answers(sequences, every_prefix=True).scores
