@@ -1,11 +1,12 @@
 import signal
+import tempfile
 import threading
 
 import pytest
 
 from tests.oracles import build_automaton
 from wfa2formal.markov import Property, input_layout, input_model
-from wfa2formal.storm import NoAnswer, Storm
+from wfa2formal.storm import NoAnswer, Storm, client
 
 RARE = 1e-14
 QUICK, ENDLESS = Property("top_1", "max", within=1), Property("top_1", "max")
@@ -39,6 +40,17 @@ def test_an_interrupt_ends_the_process(model):
     finally:
         signal.signal(signal.SIGINT, previous)
     assert process.returncode == -signal.SIGKILL
+
+
+def test_the_model_file_never_has_a_name_so_no_kill_leaves_it(model, tmp_path, monkeypatch):
+    listings, write = [], client.write_umb
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(
+        client, "write_umb", lambda *given: listings.append([*tmp_path.iterdir()]) or write(*given)
+    )
+    with Storm() as storm:
+        assert storm.solve(model, QUICK).value > 0
+    assert listings == [[]]
 
 
 def test_failures_are_reported(model):

@@ -7,12 +7,13 @@ import selectors
 import subprocess
 import sys
 import weakref
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path
-from tempfile import NamedTemporaryFile
-from typing import Any, NamedTuple
+from tempfile import TemporaryFile
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -40,6 +41,8 @@ class Storm:
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
+        # Models pass through a file without a name, so no way of dying leaves one behind.
+        self._file: BinaryIO | None = None
         self._loaded: weakref.ref[Model] | None = None
 
     def __enter__(self) -> Storm:
@@ -55,6 +58,9 @@ class Storm:
             process.kill()
             with suppress(BrokenPipeError), process:  # closes the pipes and waits
                 pass
+        if self._file is not None:
+            with suppress(OSError):  # a full disk fails the last flush too
+                self._file.close()
 
     def solve(self, model: Model, asked: Property, *, timeout: float | None = None) -> Bounds:
         """The property's value in the initial state, with sound bounds."""
@@ -62,16 +68,15 @@ class Storm:
         if self._loaded is not None and self._loaded() is model:
             reply = self._ask(request, timeout)
         else:
-            try:
-                with NamedTemporaryFile(prefix="wfa2formal-", suffix=".umb") as file:
-                    write_umb(model, file.file)  # type: ignore[arg-type]
-                    file.flush()
-                    reply = self._ask(request | {"umb": file.name}, timeout)
-            except OSError as error:
-                raise FileError(
-                    f"Cannot write a temporary model file: {error.strerror or error}. "
-                    "Set TMPDIR to a folder with room."
-                ) from error
+            self._running()
+            file = self._file
+            assert file is not None
+            with _temporary_space():
+                file.seek(0)
+                write_umb(model, file)
+                file.truncate()
+                file.seek(0)  # on macOS the other process shares this position
+            reply = self._ask(request | {"umb": f"/dev/fd/{file.fileno()}"}, timeout)
             self._loaded = weakref.ref(model)
         if reply["low"] is None and reply["value"] in (0, 1):  # read off the graph, not iterated
             return Bounds(*[reply["value"]] * 3)
@@ -96,12 +101,15 @@ class Storm:
 
     def _running(self) -> subprocess.Popen[bytes]:
         if self._process is None:
+            with _temporary_space():
+                self._file = TemporaryFile(prefix="wfa2formal-")  # noqa: SIM115
             # A fresh interpreter neither forks torch's threads nor imports the caller's script.
             self._process = subprocess.Popen(
                 [sys.executable, "-P", str(Path(__file__).with_name("worker.py"))],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
+                pass_fds=[self._file.fileno()],
                 start_new_session=True,
             )
         return self._process
@@ -127,6 +135,17 @@ class Storm:
             self.close()  # or a late reply would be taken for the next request's
             raise
         return reply
+
+
+@contextmanager
+def _temporary_space() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise FileError(
+            f"Cannot write a temporary model file: {error.strerror or error}. "
+            "Set TMPDIR to a folder with room."
+        ) from error
 
 
 def _written(number: Fraction) -> str:
