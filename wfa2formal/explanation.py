@@ -12,12 +12,10 @@ from wfa2formal.automata.edges import shown
 from wfa2formal.automata.running import distributions
 from wfa2formal.errors import LimitError
 
-MAX_TOKENS = 10_000
-STATES_SHOWN = 3
-MOVERS_SHOWN = 3
-TOKENS_PER_LABEL = 10
-MOST_LABELS = 100
-NEGLIGIBLE = 1e-9
+MAX_TOKENS = 10_000  # each step keeps the weight of every state
+STATES_SHOWN, MOVERS_SHOWN, TOKENS_PER_LABEL = 3, 3, 10  # what fits on a terminal's line
+MOST_LABELS = 100  # a language model has thousands
+NEGLIGIBLE = 1e-9  # a smaller change is rounding
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from scipy.sparse import issparse
 import wfa2formal as w2f
 from tests.oracles import random_automaton
 from wfa2formal.alphabet import Alphabet, Tokenizer
-from wfa2formal.automata import Fidelity, Provenance, storage
+from wfa2formal.automata import Fidelity, Fingerprint, Observed, Provenance, ScoreRanges, storage
 from wfa2formal.errors import FileError, LimitError
 from wfa2formal.files import replacing
 from wfa2formal.sequences import Sequences
@@ -23,6 +23,8 @@ FIDELITY = Fidelity(9, 9, 0.9, 0.8, 1, 0.95, 0.9, 1, "x", 0.5, 0.7, [[0, 1, 9]],
 def plain(value):
     if is_dataclass(value):
         return {field.name: plain(getattr(value, field.name)) for field in fields(value)}
+    if isinstance(value, Fingerprint | ScoreRanges):
+        return list(map(plain, value))
     value = value.toarray() if issparse(value) else value
     return value.tolist() if isinstance(value, np.ndarray) else value
 
@@ -30,10 +32,25 @@ def plain(value):
 @pytest.fixture
 def automaton():
     """One that uses every field."""
+    base = random_automaton(random.Random(0))
+    observed = Observed(
+        *np.array([[0, 1], [2, 0], [1, 2], [3, 1]]),
+        *np.array([[1, 2, 1], [base.start, 1, 1], [0, 2, 1]]),
+    )
     return replace(
-        random_automaton(random.Random(0)),
+        base,
+        observed=observed,
+        ranges=ScoreRanges(*np.sort(np.arange(32, dtype=np.float32).reshape(2, 4, 4) / 32, axis=0)),
+        fingerprint=Fingerprint(Sequences.of([[2, 1]]), np.float32([[0.5, 0.25, 0.25]])),
         alphabet=Alphabet(
-            ("é", "<unk>", '"\n'), "<unk>", ("<s>",), Tokenizer("characters"), np.eye(3), (1,)
+            ("é", "<unk>", '"\n'),
+            "<unk>",
+            ("<s>",),
+            Tokenizer("characters"),
+            np.eye(3),
+            (1,),
+            np.arange(1.0, 4),
+            True,
         ),
         examples=Sequences.of([[], [0], [1, 2], [2]]),
         state_names=("00", "01", "10", "11"),
@@ -67,7 +84,28 @@ def test_a_saved_automaton_opens_whole(automaton, file):
 def test_a_file_of_format_version_1_opens_whole():
     automaton = w2f.load(Path(__file__).with_name("version-1.wfa"))
     wanted = json.loads(Path(__file__).with_name("version-1.json").read_text())
+    wanted["alphabet"] |= {"scale": None, "normalise": None}
+    wanted["observed"] |= {"state": None, "top": None, "keeps_lengths": False}
+    wanted |= {"ranges": [[[0] * 4] * 4, [[1] * 4] * 4], "fingerprint": None}
     assert json.loads(json.dumps(plain(automaton), default=plain)) == wanted
+
+
+def test_a_migrated_file_still_knows_what_it_lacks_when_saved_again(tmp_path):
+    automaton = w2f.load(Path(__file__).with_name("version-1.wfa"))
+    automaton.save(tmp_path / "again.wfa")
+    assert plain(w2f.load(tmp_path / "again.wfa")) == plain(automaton)
+
+
+def test_a_hand_made_automaton_of_version_1_keeps_its_exact_scores(tmp_path):
+    w2f.from_arrays([[0]], [[0.25, 0.75]], tokens="a", labels="xy").save(tmp_path / "old.wfa")
+    forge(tmp_path / "old.wfa", lambda arrays, _: arrays["format_version"].fill(1))
+    assert (
+        w2f.check(w2f.load(tmp_path / "old.wfa"), "q: certain(always score(y) < 0.8)").status == 0
+    )
+
+
+def test_a_file_of_format_version_2_opens_whole(automaton):
+    assert plain(w2f.load(Path(__file__).with_name("version-2.wfa"))) == plain(automaton)
 
 
 def test_no_damaged_byte_or_truncation_goes_unnoticed(automaton, file):
@@ -92,8 +130,8 @@ def test_a_pickle_is_never_run(tmp_path):
 
 
 def test_a_newer_format_asks_for_an_upgrade(file):
-    forge(file, lambda arrays, _: arrays["format_version"].fill(2))
-    with pytest.raises(FileError, match=r"format version 2.*Upgrade"):
+    forge(file, lambda arrays, _: arrays["format_version"].fill(3))
+    with pytest.raises(FileError, match=r"format version 3.*Upgrade"):
         w2f.load(file)
 
 
@@ -104,6 +142,9 @@ def test_a_newer_format_asks_for_an_upgrade(file):
         lambda arrays, _: arrays["rows.weights"].fill(0.3),
         lambda arrays, _: arrays["row_of"].fill(200),
         lambda arrays, _: arrays.pop("scores"),
+        lambda arrays, _: arrays["observed.state"].fill(200),
+        lambda arrays, _: arrays["ranges.low"].fill(2),
+        lambda arrays, _: arrays["fingerprint.tokens"].fill(200),
         lambda _, description: description.update(start=10**12),
         lambda _, description: description.update(unknown="absent"),
         lambda _, description: description["provenance"]["fidelity"]["a"].update(ndcg="high"),

@@ -10,9 +10,10 @@ import pytest
 import wfa2formal as w2f
 from tests.oracles import build_automaton
 from wfa2formal.alphabet import Alphabet
-from wfa2formal.checking import numbers, reach_probabilities
+from wfa2formal.checking import reach_probabilities
 from wfa2formal.errors import QueryError, UsageError
 from wfa2formal.markov import layout
+from wfa2formal.storm import solver
 
 # `yes` while the last token was b or c, which share a class. No state says `never`.
 LAST = build_automaton(
@@ -98,7 +99,7 @@ def test_a_threshold_inside_the_bounds_is_unknown_without_fractions(ask, monkeyp
 
 
 def test_slow_loops_are_solved_in_fractions(ask, monkeypatch):
-    monkeypatch.setattr(numbers, "SLOW_SECONDS", 0.2)
+    monkeypatch.setattr(solver, "SLOW_SECONDS", 0.2)
     sticky = build_automaton([[{0: 1, 1: 1e-20, 2: 3e-20}], [1], [2]], [0, 1, 0], tokens="a")
     assert one(ask, slow(1e-14), "max_probability(eventually yes)").value == pytest.approx(0.5)
     assert one(ask, sticky, "max_probability(eventually yes)").value == pytest.approx(0.25)

@@ -143,7 +143,7 @@ def test_counts_and_final_matrix_by_hand(merging):
     assert automaton.final.tolist() == [[1, 0], [0.75, 0.25], [0, 1]]
     assert automaton.scores[1] == pytest.approx([0.7, 0.3])
     assert (automaton.row_source == RowSource.GUESSED).tolist() == [[0, 0], [0, 0], [1, 1]]
-    assert automaton.observed.ends.tolist() == [2, 0, 2]
+    assert np.bincount(automaton.observed.state, automaton.observed.ends).tolist() == [2, 0, 2]
     assert [example.tolist() for example in automaton.examples] == [[], [0], [0, 0]]
 
 
@@ -256,13 +256,13 @@ def test_a_black_box_without_an_empty_answer_is_clustered_by_its_outputs():
 @pytest.mark.parametrize(
     ("options", "error", "message"),
     [
-        ({"fill": "nearest"}, UsageError, "Unknown fill"),
-        ({"features": "cells"}, UsageError, "Unknown features"),
+        ({"fill": "nearest"}, UsageError, "`fill` must be"),
+        ({"features": "cells"}, UsageError, "`features` must be"),
         ({"fill": "synonym"}, UsageError, "needs token embeddings"),
         ({"top_k": 4}, UsageError, "has 3 labels"),
-        ({"levels": 10**12}, LimitError, "--levels"),
+        ({"levels": 10**12}, LimitError, "`levels`"),
         ({"clusters": 10**6}, LimitError, "--clusters"),
-        ({"context": 10**6}, LimitError, "--context"),
+        ({"context": 10**6}, LimitError, "`context`"),
     ],
 )
 def test_bad_options_are_refused(options, error, message):

@@ -17,7 +17,7 @@ from wfa2formal.errors import AutomatonError, FileError, LimitError, UsageError
 from wfa2formal.files import FilePath, read_text, reading
 
 DFA_LABELS = ("reject", "accept")
-MAX_DOT_BYTES = 64 << 20
+MAX_DOT_BYTES = 64 << 20  # Graphviz holds many times the text in memory
 MAX_TABLE_CELLS = 20_000_000  # states x tokens, or transitions, held as Python objects
 
 _START = "__start0"

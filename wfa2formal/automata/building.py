@@ -134,7 +134,8 @@ def _scores(outputs: np.ndarray, states: int, labels: tuple[str, ...]) -> np.nda
             f"State {state} gives the label {labels[label]!r} the score {outputs[state, label]:g}. "
             "Scores are probabilities from 0 to 1; apply a softmax to logits first."
         )
-    return outputs.astype(np.float64)
+    # Thresholds are compared at the scores' own precision, so float32 stays as it is.
+    return outputs.astype(np.float32 if outputs.dtype == np.float32 else np.float64)
 
 
 def _tops(outputs: list[Any], labels: tuple[str, ...]) -> np.ndarray:

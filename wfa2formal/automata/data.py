@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -28,13 +28,59 @@ class RowSource(IntEnum):
 
 @dataclass(frozen=True, eq=False)
 class Observed:
-    """How often the sample took each step. All arrays but `ends` have an entry per step."""
+    """The sample as a chain: how often it took each step from one node to another.
 
-    source: np.ndarray
-    token: np.ndarray  # a token, not its class
-    target: np.ndarray
-    count: np.ndarray
-    ends: np.ndarray  # (states,) sequences that ended there
+    A node is a state with a little more memory, and node 0 is the empty prefix. Without `state`
+    and `top`, the nodes are the states themselves.
+    """
+
+    source: np.ndarray  # (steps,)
+    token: np.ndarray  # (steps,) a token, not its class
+    target: np.ndarray  # (steps,)
+    count: np.ndarray  # (steps,)
+    ends: np.ndarray  # (nodes,) sequences that ended there
+    state: np.ndarray | None = None  # (nodes,)
+    top: np.ndarray | None = None  # (nodes,) the network's own label
+    keeps_lengths: bool = True  # False in a file of version 1
+
+    @cached_property
+    def visits(self) -> np.ndarray:
+        """How often the sample was in each node."""
+        return np.bincount(self.source, self.count, len(self.ends)) + self.ends
+
+
+class ScoreRanges(NamedTuple):
+    """The least and greatest score of each label among a state's members: (states, labels + 1).
+
+    The last column is for the lead of a member's top label over its runner-up.
+    """
+
+    low: np.ndarray
+    high: np.ndarray
+
+    @classmethod
+    def unknown(cls, states: int, labels: int) -> ScoreRanges:
+        shape = (states, labels + 1)
+        return cls(np.zeros(shape, np.float32), np.ones(shape, np.float32))
+
+    @property
+    def known(self) -> bool:
+        return bool(self.low.any() or (self.high < 1).any())
+
+
+class Fingerprint(NamedTuple):
+    """What the network answered on a few inputs, to tell it from other code with its weights."""
+
+    inputs: Sequences
+    scores: np.ndarray  # (inputs, labels)
+
+
+class Nodes(NamedTuple):
+    """What some inputs move through: the states, or the nodes of `Observed`."""
+
+    start: int
+    state: np.ndarray
+    top: np.ndarray
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,6 +109,8 @@ class AutomatonData:
     state_names: tuple[str, ...] | None = None
     stop_label: str | None = None  # a language model's label for the end of input
     answers_empty: bool = True  # False: the network has no output on the empty input
+    ranges: ScoreRanges | None = None  # None: `scores` are exact, as in one made by hand
+    fingerprint: Fingerprint | None = None
 
     @property
     def states(self) -> int:
@@ -93,8 +141,21 @@ class AutomatonData:
         """How often the sample was in each state."""
         if self.observed is None:
             return np.zeros(self.states)
-        left = np.bincount(self.observed.source, self.observed.count, self.states)
-        return left + self.observed.ends
+        return np.bincount(self.nodes(observed=True).state, self.observed.visits, self.states)
+
+    @cached_property
+    def stateless_tops(self) -> np.ndarray:
+        """(states, labels) where the sample had a label on top that no state has."""
+        nodes, found = self.nodes(observed=True), np.zeros(self.scores.shape, bool)
+        found[nodes.state, nodes.top] = nodes.top != self.top[nodes.state]
+        found[:, self.top[self.rows.indices]] = False
+        return found
+
+    def nodes(self, *, observed: bool) -> Nodes:
+        seen = self.observed
+        if not observed or seen is None or seen.state is None or seen.top is None:
+            return Nodes(self.start, np.arange(self.states), self.top)
+        return Nodes(0, seen.state, seen.top)
 
     def state_name(self, state: int) -> str:
         return f"q{state}" if self.state_names is None else self.state_names[state]

@@ -10,8 +10,7 @@ import numpy as np
 from wfa2formal.automata.automaton import Automaton
 from wfa2formal.errors import UsageError
 
-TOKENS_SHOWN = 5
-EDGES_SHOWN = 200
+TOKENS_SHOWN, EDGES_SHOWN = 5, 200  # a line, and a few screens
 
 
 @dataclass(frozen=True)

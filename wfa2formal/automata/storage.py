@@ -6,7 +6,7 @@ the file's size. docs/file-format.md lists the fields.
 
 import json
 import zlib
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,18 +15,19 @@ import safetensors.numpy
 from scipy.sparse import csr_array
 
 from wfa2formal.alphabet import Alphabet, Tokenizer
-from wfa2formal.automata.data import AutomatonData, Observed
+from wfa2formal.automata.data import AutomatonData, Fingerprint, Observed, ScoreRanges
 from wfa2formal.automata.provenance import Fidelity, Provenance
 from wfa2formal.automata.validation import validate_records
 from wfa2formal.errors import AutomatonError, FileError, LimitError
 from wfa2formal.files import FilePath, reading, replacing
 from wfa2formal.sequences import Sequences
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 4 << 30  # on disk, and in memory once its numbers are widened
 
 _TABLES = ("token_class", "row_of", "row_source", "top", "scores", "final")
 _SCALARS = ("kind", "task", "stop_label", "answers_empty")
+_OBSERVED = ("source", "token", "target", "count", "ends", "state", "top")
 
 Made = TypeVar("Made", bound=AutomatonData)
 
@@ -61,6 +62,8 @@ def load(path: FilePath, make: type[Made]) -> Made:
         _refuse_if_large(path, _size_in_memory(arrays))
         description = json.loads(arrays.pop("description").tobytes())
         arrays = {name: _widened(array) for name, array in arrays.items()}
+        if version == 1:
+            _migrate(description, arrays)
         return _assemble(make, description, arrays)
     except (FileError, LimitError):
         raise
@@ -116,6 +119,8 @@ def _description(automaton: AutomatonData) -> dict[str, Any]:
         "markers": alphabet.markers,
         "marker_ids": alphabet.marker_ids,
         "tokenizer": {"kind": alphabet.tokenizer.kind, "source": alphabet.tokenizer.source},
+        "normalise": alphabet.normalise,
+        "keeps_lengths": automaton.observed is None or automaton.observed.keeps_lengths,
         "provenance": asdict(automaton.provenance),
     }
 
@@ -124,14 +129,27 @@ def _arrays(automaton: AutomatonData) -> dict[str, np.ndarray]:
     rows = automaton.rows
     arrays = {name: getattr(automaton, name) for name in _TABLES}
     arrays |= {"rows.weights": rows.data, "rows.targets": rows.indices, "rows.offsets": rows.indptr}
-    if automaton.observed is not None:
-        arrays |= {f"observed.{name}": values for name, values in vars(automaton.observed).items()}
-    if automaton.examples is not None:
-        arrays["examples.tokens"] = automaton.examples.tokens
-        arrays["examples.offsets"] = automaton.examples.offsets
-    if automaton.alphabet.codebook is not None:
-        arrays["codebook"] = automaton.alphabet.codebook
-    return arrays
+    arrays |= {f"observed.{name}": getattr(automaton.observed, name, None) for name in _OBSERVED}
+    arrays |= {"codebook": automaton.alphabet.codebook, "scale": automaton.alphabet.scale}
+    arrays["ranges.low"], arrays["ranges.high"] = automaton.ranges or (None, None)
+    probes, arrays["fingerprint.scores"] = automaton.fingerprint or (None, None)
+    for name, inputs in ("examples", automaton.examples), ("fingerprint", probes):
+        if inputs is not None:
+            arrays |= {f"{name}.tokens": inputs.tokens, f"{name}.offsets": inputs.offsets}
+    return {name: values for name, values in arrays.items() if values is not None}
+
+
+def _migrate(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
+    """Version 1 counted the sample by state alone, and kept only the mean of a network's scores."""
+    description |= {"normalise": None, "keeps_lengths": False}
+    if description["provenance"]["method"] not in ("arrays", "aalpy"):
+        arrays["ranges.low"], arrays["ranges.high"] = ScoreRanges.unknown(*arrays["scores"].shape)
+
+
+def _sequences(arrays: dict[str, np.ndarray], name: str) -> Sequences | None:
+    if f"{name}.tokens" not in arrays:
+        return None
+    return Sequences(arrays[f"{name}.tokens"].astype(np.int32), arrays[f"{name}.offsets"])
 
 
 def _assemble(make: type[Made], description: dict[str, Any], arrays: dict[str, np.ndarray]) -> Made:
@@ -142,11 +160,13 @@ def _assemble(make: type[Made], description: dict[str, Any], arrays: dict[str, n
     )
     tokenizer, record = description["tokenizer"], description["provenance"]
     record["fidelity"] = {name: Fidelity(**facts) for name, facts in record["fidelity"].items()}
-    marker_ids, observed, examples = description["marker_ids"], None, None
+    marker_ids, probes = description["marker_ids"], _sequences(arrays, "fingerprint")
+    observed, ranges = None, None
     if "observed.ends" in arrays:
-        observed = Observed(*(arrays[f"observed.{field.name}"] for field in fields(Observed)))
-    if "examples.tokens" in arrays:
-        examples = Sequences(arrays["examples.tokens"].astype(np.int32), arrays["examples.offsets"])
+        counts = {name: arrays[key] for name in _OBSERVED if (key := f"observed.{name}") in arrays}
+        observed = Observed(**counts, keeps_lengths=bool(description["keeps_lengths"]))
+    if "ranges.low" in arrays:
+        ranges = ScoreRanges(arrays["ranges.low"], arrays["ranges.high"])
     plain = {name: description[name] for name in _SCALARS}
     plain.update({name: arrays[name] for name in _TABLES})
     automaton = make(
@@ -161,11 +181,15 @@ def _assemble(make: type[Made], description: dict[str, Any], arrays: dict[str, n
             marker_ids=None if marker_ids is None else tuple(marker_ids),
             tokenizer=Tokenizer(tokenizer["kind"], tokenizer["source"]),
             codebook=arrays.get("codebook"),
+            scale=arrays.get("scale"),
+            normalise=description["normalise"],
         ),
         rows=rows,
         provenance=Provenance(**record),
         observed=observed,
-        examples=examples,
+        examples=_sequences(arrays, "examples"),
+        ranges=ranges,
+        fingerprint=None if probes is None else Fingerprint(probes, arrays["fingerprint.scores"]),
     )
     validate_records(automaton)
     return automaton

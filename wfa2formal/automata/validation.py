@@ -8,8 +8,9 @@ import numpy as np
 from wfa2formal.alphabet import Task
 from wfa2formal.automata.data import AutomatonData
 from wfa2formal.errors import AutomatonError
+from wfa2formal.sequences import Sequences
 
-ROW_TOLERANCE = 1e-9
+ROW_TOLERANCE = 1e-9  # far above float64's rounding, and far below float32's
 
 
 def validate(automaton: AutomatonData) -> None:
@@ -41,13 +42,15 @@ def validate_records(automaton: AutomatonData) -> None:
         numbers += (
             getattr(fidelity, it.name) for it in fields(fidelity) if it.type in (int, float)
         )
-    codebook = alphabet.codebook
+    codebook, scale = alphabet.codebook, alphabet.scale
     if not (
         set(map(type, texts)) == {str}
         and set(map(type, numbers)) <= {int, float}
         and alphabet.unknown in (None, *alphabet.tokens)
         and alphabet.tokenizer.kind in ("words", "characters", "huggingface", "python")
         and (codebook is None or (codebook.ndim == 2 and len(codebook) == len(alphabet)))
+        and (scale is None or (codebook is not None and scale.shape == codebook.shape[1:]))
+        and isinstance(alphabet.normalise, bool | None)
     ):
         raise AutomatonError("Its description holds a value of the wrong kind.")
 
@@ -99,19 +102,37 @@ def _validate_rows(automaton: AutomatonData) -> None:
 
 def _validate_sample_records(automaton: AutomatonData) -> None:
     states, tokens = automaton.states, len(automaton.alphabet)
+    labels = len(automaton.labels)
     if (observed := automaton.observed) is not None:
-        steps = (observed.count.size,)
-        _indices("observed sources", observed.source, steps, states)
+        nodes, steps = automaton.nodes(observed=True), (observed.count.size,)
+        size = nodes.state.size
+        _indices("observed states", nodes.state, (size,), states)
+        _indices("observed labels", nodes.top, (size,), labels)
+        _indices("observed sources", observed.source, steps, size)
         _indices("observed tokens", observed.token, steps, tokens)
-        _indices("observed targets", observed.target, steps, states)
+        _indices("observed targets", observed.target, steps, size)
         _indices("observed counts", observed.count - 1, steps, 2**53)
-        _indices("observed ends", observed.ends, (states,), 2**53)
-        if not automaton.visits[np.append(observed.target, automaton.start)].all():
+        _indices("observed ends", observed.ends, (size,), 2**53)
+        if not observed.visits[np.append(observed.target, nodes.start)].all():
             raise AutomatonError("The observed counts enter a state, but neither leave nor end.")
-    if (examples := automaton.examples) is not None:
-        _indices("examples", examples.tokens, (examples.tokens.size,), tokens)
-        _indices("example offsets", examples.offsets, (states + 1,), examples.tokens.size + 1)
-        _indices("example lengths", examples.lengths, (states,), examples.tokens.size + 1)
+    if automaton.examples is not None:
+        _sequences("examples", automaton.examples, states, tokens)
+    if automaton.ranges is not None:
+        low, high = automaton.ranges
+        if not (low.shape == high.shape == (states, labels + 1) and (low <= high).all()):
+            raise AutomatonError(f"`ranges` needs {states} x {labels + 1} pairs, each in order.")
+    if automaton.fingerprint is not None:
+        inputs, scores = automaton.fingerprint
+        _sequences("fingerprint", inputs, len(scores), tokens)
+        if scores.shape != (len(inputs), labels):
+            raise AutomatonError(f"`fingerprint` needs {labels} scores for each input.")
+
+
+def _sequences(name: str, sequences: Sequences, count: int, tokens: int) -> None:
+    size = sequences.tokens.size
+    _indices(name, sequences.tokens, (size,), tokens)
+    _indices(f"{name} offsets", sequences.offsets, (count + 1,), size + 1)
+    _indices(f"{name} lengths", sequences.lengths, (count,), size + 1)
 
 
 def _indices(name: str, values: np.ndarray, shape: tuple[int, ...], bound: int) -> None:

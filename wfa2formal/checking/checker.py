@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import logging
+import math
 from dataclasses import replace
 
 from wfa2formal.automata import Automaton
 from wfa2formal.checking.curves import curve
-from wfa2formal.checking.numbers import Solver
 from wfa2formal.errors import LimitError, UsageError
 from wfa2formal.markov import Compiler, Problem
+from wfa2formal.markov.extremes import extremes, lacks_lengths
 from wfa2formal.query import Queries, Query
 from wfa2formal.results import VERDICTS, Doubt, ModelSize, Result, ResultSet
 from wfa2formal.storm import NoAnswer, Storm
+from wfa2formal.storm.solver import Solver, meets_claim
 
 _log = logging.getLogger(__name__)
 
@@ -26,7 +28,8 @@ def answer(
     compiler, found = Compiler(automaton, queries, portable=False), {}
     for place, query in enumerate(compiler.queries, 1):
         _log.info("Checking %s (%d of %d)", query.name, place, len(queries))
-        found[query] = _answer(compiler, query, storm, timeout)
+        result = _answer(compiler, query, storm, timeout)
+        found[query] = _doubted(result, automaton, storm, timeout)
     return ResultSet(
         results=tuple(found[query] for query in queries),
         text=queries.text,
@@ -41,7 +44,7 @@ def _answer(compiler: Compiler, query: Query, storm: Storm, timeout: float | Non
     result = Result(name=query.name, query=query)
     if not query.question.seeks_witness:
         return _with_number(result, compiler.problem(query), storm, timeout)
-    result = _with_witness(result, compiler)
+    result = _with_witness(result, compiler, query)
     try:
         problem = compiler.problem(query)
     except LimitError as error:
@@ -49,9 +52,43 @@ def _answer(compiler: Compiler, query: Query, storm: Storm, timeout: float | Non
     return _with_number(result, problem, storm, timeout)
 
 
-def _with_witness(result: Result, compiler: Compiler) -> Result:
-    witness = compiler.witness(result.query)
-    result = replace(result, verdict=VERDICTS[(witness is None) == result.query.question.minimises])
+def _doubted(result: Result, automaton: Automaton, storm: Storm, timeout: float | None) -> Result:
+    """The answer for mean scores, less the verdict if what the automaton lacks could change it."""
+    query = result.query
+    doubts = Doubt.NO_LENGTHS if lacks_lengths(automaton, query) else Doubt.NONE
+    if readings := extremes(automaton, query):
+        if result.verdict in ("holds", "violated"):
+            holds = result.verdict == "holds"
+            adverse = readings[0 if holds else 1]
+            firm = meets_claim(automaton, adverse, storm, timeout) == holds
+            if firm and result.witness is not None:
+                result = _with_witness(result, Compiler(automaton), adverse)
+        else:
+            others = (
+                _answer(Compiler(automaton, [one], portable=False), one, storm, timeout).value
+                for one in readings
+            )
+            firm = all(_same(result.value, other) for other in others)
+        if not firm:
+            known = automaton.ranges is None or automaton.ranges.known
+            doubts |= Doubt.MIXED_STATES if known else Doubt.NO_RANGES
+    if doubts and query.makes_claim:
+        result = replace(
+            result, verdict="unknown", witness=None, witness_path=None, witness_probability=None
+        )
+    return replace(result, doubts=result.doubts | doubts)
+
+
+def _same(value: float | None, other: float | None) -> bool:
+    """To the six digits that are shown."""
+    if value is None or other is None:
+        return value is other
+    return math.isclose(value, other, rel_tol=1e-6)
+
+
+def _with_witness(result: Result, compiler: Compiler, query: Query) -> Result:
+    witness = compiler.witness(query)
+    result = replace(result, verdict=VERDICTS[(witness is None) == query.question.minimises])
     if witness is None:
         return result
     return replace(

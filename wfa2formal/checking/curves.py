@@ -9,12 +9,12 @@ import numpy as np
 from wfa2formal.automata import Automaton
 from wfa2formal.errors import UsageError
 from wfa2formal.markov import Compiler, Problem
-from wfa2formal.query import Apply, Pattern, Steps, holds_at, is_condition
+from wfa2formal.query import Apply, Pattern, holds_at, is_condition
 from wfa2formal.query.parsing import MAX_WITHIN, parse_condition
 from wfa2formal.query.sources import DISTRIBUTIONS
 
-CURVE_STEPS = 20  # or twice the query's own bound, up to MAX_CURVE_STEPS
-MAX_CURVE_STEPS = 200
+CURVE_STEPS = 20  # a sentence or so; or twice the query's own bound
+MAX_CURVE_STEPS = 200  # more points than a plot shows
 MAX_CURVE_WORK = 20_000_000  # transitions times steps
 
 
@@ -30,7 +30,11 @@ def reach_probabilities(
     The entry [k, q] is for an input that goes on from state q, so the column `automaton.start`
     holds the answers of `check`. A state that the sample never visited has NaN under `observed`.
 
-    >>> reach_probabilities(automaton, "health", steps=5)[5, automaton.start]  # doctest: +SKIP
+    >>> from wfa2formal import from_arrays
+    >>> keys = {"tokens": "ab", "labels": "ab", "task": "language-model"}
+    >>> coin = from_arrays([[0, 0]], [[0.5, 0.5]], **keys)
+    >>> reach_probabilities(coin, 'token("b")', steps=2, over="generated")[:, coin.start].tolist()
+    [0.0, 0.5, 0.75]
     """
     if over not in DISTRIBUTIONS:
         raise UsageError(f"`over` is 'observed' or 'generated', not {over!r}.")
@@ -39,17 +43,20 @@ def reach_probabilities(
     parsed = parse_condition(condition, automaton.alphabet, automaton.labels)
     inputs = DISTRIBUTIONS[over](over, Pattern.everything(len(automaton.alphabet)))
     kernel, _ = Compiler(automaton).kernel(inputs, [parsed], chosen=False)
-    met = holds_at(parsed, Steps(automaton.scores, automaton.top, kernel.examples[:, None]))
-    moves = kernel.steps.tocoo()
-    group, source = np.divmod(moves.row, automaton.states)
-    totals = np.bincount(source, moves.data, automaton.states) + kernel.ends
+    met, moves, nodes = holds_at(parsed, kernel.arrivals), kernel.steps.tocoo(), kernel.nodes
+    group, source = np.divmod(moves.row, len(kernel.ends))
+    totals = np.bincount(source, moves.data, len(kernel.ends)) + kernel.ends
     weights, arrives = moves.data / totals[source], met[group, moves.col]
+    # A state's nodes count by their visits. The start is taken before any token.
+    visits = totals * ((nodes.state != automaton.start) | (np.arange(len(totals)) == nodes.start))
+    chances: np.ndarray = np.zeros(len(totals))
     table = np.zeros((steps + 1, automaton.states))
-    for step in range(steps):
-        gains = weights * np.where(arrives, 1, table[step, moves.col])
-        table[step + 1] = np.bincount(source, gains, automaton.states)
-    table[:, totals == 0] = np.nan
-    return table
+    for step in range(1, steps + 1):
+        gains = weights * np.where(arrives, 1, chances[moves.col])
+        chances = np.bincount(source, gains, len(totals))
+        table[step] = np.bincount(nodes.state, visits * chances, automaton.states)
+    sums = np.bincount(nodes.state, visits, automaton.states)
+    return table / np.where(sums > 0, sums, np.nan)
 
 
 def curve(problem: Problem) -> tuple[float, ...] | None:

@@ -2,6 +2,7 @@
 
 from wfa2formal.extraction.fidelity import score
 from wfa2formal.extraction.job import Focus
+from wfa2formal.extraction.ownership import require_own
 from wfa2formal.extraction.pipeline import extract
 
-__all__ = ["Focus", "extract", "score"]
+__all__ = ["Focus", "extract", "require_own", "score"]

@@ -8,7 +8,9 @@ import numpy as np
 from wfa2formal.alphabet import Sample
 from wfa2formal.automata import Automaton, Fidelity, RowSource
 from wfa2formal.automata.running import distributions
+from wfa2formal.deadline import Deadline, OutOfTime
 from wfa2formal.errors import AutomatonError, SampleError, UsageError
+from wfa2formal.extraction.budget import paced
 from wfa2formal.extraction.tracing import prefixes_per_trace
 from wfa2formal.networks import Network, require_network
 from wfa2formal.sequences import Sequences
@@ -16,7 +18,7 @@ from wfa2formal.threads import cores_for_the_network
 
 log = logging.getLogger(__name__)
 
-LANGUAGE_MODEL_NDCG_AT = 5
+LANGUAGE_MODEL_NDCG_AT = 5  # as in the SPiCe competition
 _Z = NormalDist().inv_cdf(0.975)
 
 
@@ -29,26 +31,33 @@ def score(
     A classifier is compared on whole sequences, a tagger on every step and a language model on
     every prefix. NDCG ranks `ndcg_at` labels: by default all, or five for a language model.
 
-    >>> score(automaton, network, read_sequences("test.txt")).consistency_rate  # doctest: +SKIP
-    0.93
+    >>> from wfa2formal import from_arrays
+    >>> parity = from_arrays([[0, 1], [1, 0]], [0, 1], tokens="ab", labels=["even", "odd"])
+    >>> even = Network.from_function(lambda _: [1, 0], vocabulary=["a", "b"], labels=parity.labels)
+    >>> score(parity, even, ["a a", "a b"]).consistency_rate
+    0.5
     """
     if ndcg_at is not None and ndcg_at < 1:
         raise UsageError(f"NDCG must rank at least 1 label, not {ndcg_at}.")
     require_network(network)
     network, sequences = network.bind(sample, alphabet=automaton.alphabet)
+    require_same_outputs(automaton, network)
+    if automaton.provenance.network_digest not in ("", network.digest):
+        log.warning("The automaton was extracted from other weights than this network's.")
+    if (fidelity := measure(automaton, network, sequences, ndcg_at)) is None:
+        raise SampleError("Every sequence is empty, so the network gives nothing to compare with.")
+    return fidelity
+
+
+def require_same_outputs(automaton: Automaton, network: Network) -> None:
     if (network.labels, network.task) != (automaton.labels, automaton.task):
         raise AutomatonError(
             "The automaton and the network differ in their labels or their task. "
             "Use the card that the automaton was extracted from."
         )
-    if automaton.provenance.network_digest not in ("", network.digest):
-        log.warning("The automaton was extracted from other weights than this network's.")
-    if not judged_prefixes(network, sequences).size:
-        raise SampleError("Every sequence is empty, so the network gives nothing to compare with.")
-    return measure(automaton, network, sequences, ndcg_at)
 
 
-def judged_prefixes(network: Network, sequences: Sequences) -> np.ndarray:
+def _judged_prefixes(network: Network, sequences: Sequences) -> np.ndarray:
     """The prefixes on which fidelity counts, as places in an array per prefix."""
     if network.task == "classifier":
         return sequences.whole_prefixes[(sequences.lengths > 0) | network.answers_empty]
@@ -58,20 +67,27 @@ def judged_prefixes(network: Network, sequences: Sequences) -> np.ndarray:
 
 
 def measure(
-    automaton: Automaton, network: Network, sequences: Sequences, ndcg_at: int | None = None
-) -> Fidelity:
+    automaton: Automaton,
+    network: Network,
+    sequences: Sequences,
+    ndcg_at: int | None = None,
+    deadline: Deadline | None = None,
+) -> Fidelity | None:
+    """On the first sequences, as many as there is time for. None if they hold no prediction."""
+    deadline = deadline or Deadline()
     labels, stepwise = len(network.labels), network.task != "classifier"
     depth = ndcg_at or (LANGUAGE_MODEL_NDCG_AT if network.task == "language-model" else labels)
     discounts = 1 / np.log2(np.arange(min(depth, labels)) + 2)
     row_use, constant_gains = np.zeros(len(RowSource)), np.zeros(labels)
     parts, done = [], 0
-    for chunk in sequences.chunks(prefixes_per_trace(network)):
-        judged = judged_prefixes(network, chunk)
+    for chunk in paced(sequences, prefixes_per_trace(network), deadline):
+        try:
+            outputs = network.answers(chunk, every_prefix=stepwise)
+        except OutOfTime:
+            break
+        judged = _judged_prefixes(network, chunk)
         owners = np.searchsorted(chunk.whole_prefixes, judged)
-        scores, top = (
-            values[judged if stepwise else owners]
-            for values in network.answers(chunk, every_prefix=stepwise)
-        )
+        scores, top = (values[judged if stepwise else owners] for values in outputs)
         predicted = _predict(automaton, chunk, row_use)[judged]
         ranking = _ranking(predicted, depth)
         ideal = (
@@ -81,13 +97,15 @@ def measure(
         constant_gains += (1 / ideal) @ scores
         parts.append((owners + done, top, ranking[:, 0], ndcg))
         done += len(chunk)
+    if not any(len(part[0]) for part in parts):
+        return None
     owners, wanted, given, ndcg = map(np.concatenate, zip(*parts, strict=True))
 
     commonest = int(np.bincount(wanted).argmax())
     constant_ranking = np.lexsort((-constant_gains, np.arange(labels) != commonest))[:depth]
     pairs, counts = np.unique(wanted.astype(np.int64) * labels + given, return_counts=True)
     return Fidelity(
-        len(sequences),
+        done,
         len(wanted),
         *mean_with_interval((wanted == given).astype(float), owners),
         *mean_with_interval(np.minimum(ndcg, 1), owners),

@@ -4,8 +4,8 @@ import numpy as np
 
 from wfa2formal.sequences import Sequences
 
-LEAST_TO_DIVIDE = 10
-MOST_HELD_OUT = 2000
+LEAST_TO_DIVIDE = 10  # a smaller sample can spare no sequence
+MOST_HELD_OUT = 2000  # enough to measure a rate to two points
 
 
 def hold_out(sample: Sequences, seed: int) -> tuple[Sequences, Sequences]:

@@ -1,6 +1,5 @@
 """What every extraction method is given."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,7 +8,9 @@ import numpy as np
 
 from wfa2formal import __version__
 from wfa2formal.automata import Automaton, Kind, Provenance
-from wfa2formal.networks import Network
+from wfa2formal.extraction.budget import Budget
+from wfa2formal.networks import Capability, Network
+from wfa2formal.options import ExtractionOptions
 from wfa2formal.sequences import Sequences
 
 
@@ -22,6 +23,7 @@ class Focus:
     conditions: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
     # Counterexamples. They shape states and transitions, and never the observed counts.
     inputs: Sequences = field(default_factory=lambda: Sequences.of([]))
+    ranges: bool = False  # read the whole sample for its scores, whatever a black box costs
 
 
 @dataclass(frozen=True)
@@ -29,23 +31,30 @@ class Job:
     network: Network
     sample: Sequences  # all of it: the observed counts cover this
     building: Sequences  # without the held-out part: only this may shape the predictions
-    kind: Kind
-    states: int | None  # an upper limit that counts every state
-    seed: int
-    deadline: float  # by `time.monotonic`
+    options: ExtractionOptions
     focus: Focus
+    budget: Budget
+
+    @property
+    def kind(self) -> Kind:
+        return self.options.kind or ("moore" if self.options.method == "corners" else "wfa")
+
+    @property
+    def states(self) -> int | None:
+        """An upper limit that counts every state."""
+        return self.options.states
 
     @property
     def out_of_time(self) -> bool:
-        return time.monotonic() >= self.deadline
+        return self.budget.learning.passed
 
     def provenance(self, method: str, **facts: Any) -> Provenance:
         return Provenance(
             method,
             version=__version__,
-            seed=self.seed,
+            seed=int(self.options.seed),
             network_digest=self.network.digest,
-            black_box=self.network.black_box,
+            black_box=not self.network.offers(Capability.RESUME),
             sample_digest=self.sample.digest(),
             sample_sequences=len(self.sample),
             **facts,

@@ -23,9 +23,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-MASTERY = 0.9
-LABELS_DRAWN = 10
-PATTERNS_DRAWN = 2_000
+MASTERY = 0.9  # real corpora have a few words that no tagger gets right
+LABELS_DRAWN = 10  # the colours in matplotlib's cycle
+PATTERNS_DRAWN = 2_000  # more lines than pixels show nothing
 PLOT_FORMATS = ("png", "svg", "pdf")
 
 T = TypeVar("T")

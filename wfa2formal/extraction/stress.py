@@ -5,8 +5,8 @@ import numpy as np
 from wfa2formal.automata import Automaton
 from wfa2formal.sequences import Sequences
 
-LONGER_BY = 3
-COVERING_TAIL = 3
+LONGER_BY = 3  # well past the lengths that the automaton was made from
+COVERING_TAIL = 3  # a wrong target with the right label shows a few tokens later
 
 
 def longer_inputs(sequences: Sequences, count: int, rng: np.random.Generator) -> Sequences:

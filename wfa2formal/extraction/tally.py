@@ -1,12 +1,13 @@
-"""What the network answers on every prefix and in each state, in bounded memory."""
+"""What the network answers in each state, added up a part of the sample at a time."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
+from wfa2formal.automata import ScoreRanges
 from wfa2formal.extraction.counting import pair_counts
 from wfa2formal.extraction.tracing import NUMBERS_PER_TRACE, prefixes_per_trace
-from wfa2formal.networks import Network, Outputs
+from wfa2formal.networks import Network, Outputs, States
 from wfa2formal.sequences import Sequences
 
 
@@ -15,11 +16,10 @@ class Answers:
 
     def __init__(self, network: Network, sequences: Sequences) -> None:
         self._network, self._sequences = network, sequences
-        fits = sequences.prefix_count * len(network.labels) <= NUMBERS_PER_TRACE
+        fits = sequences.prefix_count <= network.cost.rows(NUMBERS_PER_TRACE)
         self._kept = list(self._run()) if fits else None
 
     def __iter__(self) -> Iterator[tuple[np.ndarray, Outputs]]:
-        """Places in an array per prefix, and the outputs there."""
         return iter(self._kept or self._run())
 
     def _run(self) -> Iterator[tuple[np.ndarray, Outputs]]:
@@ -29,13 +29,46 @@ class Answers:
             yield places + done, outputs
             done += chunk.prefix_count
 
-    def tally(self, path: np.ndarray, states: int) -> tuple[np.ndarray, np.ndarray]:
-        """Per state and label: how often the label was on top, and the sum of its probabilities."""
+    def tally(
+        self, path: np.ndarray, states: int, members: States | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Per state and label: the share of prefixes with it on top, and its mean probability.
+
+        A state without a prefix takes those of its entry in `members`, or else of all prefixes.
+        """
         votes, sums = np.zeros((2, states, len(self._network.labels)))
         for places, (scores, top) in self:
             np.add.at(votes, (path[places], top), 1)
             sums += pair_counts(path[places], np.arange(len(top)), (states, len(top))) @ scores
-        return votes, sums
+        silent = np.flatnonzero(~votes.any(axis=1))
+        if members is None:
+            votes[silent], sums[silent] = votes.sum(axis=0), sums.sum(axis=0)
+        else:
+            sums[silent], top = self._network.read(members[silent])
+            votes[silent, top] = 1
+        counts = votes.sum(axis=1, keepdims=True)
+        return votes / counts, sums / counts
+
+
+class Extremes:
+    """Gathers `ScoreRanges`."""
+
+    def __init__(self, states: int, labels: int) -> None:
+        self._low = np.full((states, labels + 1), np.inf, np.float32)
+        self._high = -self._low
+
+    def add(self, states: np.ndarray, scores: np.ndarray) -> None:
+        order = np.argsort(states)
+        found, firsts = np.unique(states[order], return_index=True)
+        values = _with_lead(scores[order])
+        self._low[found] = np.minimum(self._low[found], np.minimum.reduceat(values, firsts))
+        self._high[found] = np.maximum(self._high[found], np.maximum.reduceat(values, firsts))
+
+    def around(self, means: np.ndarray) -> ScoreRanges:
+        """The ranges. A state without a member has its mean alone."""
+        silent = np.flatnonzero(np.isinf(self._low[:, 0]))
+        self.add(silent, means[silent])
+        return ScoreRanges(self._low, self._high)
 
 
 def answered(network: Network, sequences: Sequences) -> tuple[np.ndarray, Outputs]:
@@ -43,3 +76,12 @@ def answered(network: Network, sequences: Sequences) -> tuple[np.ndarray, Output
     scores, top = network.answers(sequences, every_prefix=True)
     places = np.arange(len(top)) if network.answers_empty else sequences.steps
     return places, Outputs(scores[places], top[places])
+
+
+def _with_lead(scores: np.ndarray) -> np.ndarray:
+    values = np.zeros((len(scores), scores.shape[1] + 1), np.float32)
+    values[:, :-1] = scores
+    rows, top = np.arange(len(scores)), scores.argmax(axis=1)
+    best, values[rows, top] = values[rows, top], 0
+    values[:, -1], values[rows, top] = best - values.max(axis=1), best
+    return values

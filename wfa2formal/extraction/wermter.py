@@ -16,53 +16,52 @@ from scipy.sparse import eye_array
 
 from wfa2formal.automata import Automaton, RowSource
 from wfa2formal.automata.minimisation import access_inputs, reachable_part
-from wfa2formal.automata.running import walk
 from wfa2formal.errors import LimitError, UsageError
 from wfa2formal.extraction.counting import count_steps, pair_counts, ranking_with_top
 from wfa2formal.extraction.job import Job
+from wfa2formal.extraction.observing import observe
 from wfa2formal.extraction.tally import Answers
 from wfa2formal.extraction.tracing import prefixes_per_trace, subsample
 from wfa2formal.nearest import nearest
-from wfa2formal.networks import Network, States
+from wfa2formal.networks import Capability, States
 from wfa2formal.sequences import Sequences
 
 log = logging.getLogger(__name__)
 
-SURVEYED_PREFIXES = 50_000
-DEFAULT_STATES = 2_000
-DEFAULT_TABLE_ENTRIES = 1_000_000  # states x tokens, and states x labels
-MAX_TABLE_ENTRIES = 10_000_000
-MAX_RESOLUTION = 256
+SURVEYED_PREFIXES = 50_000  # enough to show the units' range and the common corners
+DEFAULT_STATES = 2_000  # a wide network has a corner for nearly every prefix
+# States x tokens, and states x labels. Each entry that the sample lacks is a step of the network.
+DEFAULT_TABLE_ENTRIES, MAX_TABLE_ENTRIES = 1_000_000, 10_000_000
 CENTRE = 0
 UNSEEN = -1
 
 
-def extract_wermter(job: Job, *, resolution: int = 2) -> Automaton:
-    network, building = job.network, job.building
-    if network.black_box:
+def extract_wermter(job: Job) -> Automaton:
+    network, building = job.network, job.budget.part(job.building, 0.2)
+    resolution = int(job.options.resolution or 2)
+    if not network.offers(Capability.RESUME):
         raise UsageError(
             "The method 'corners' snaps hidden states, and this network shows none. "
             f"{network.description} Use `--kind moore` with the default method."
         )
-    if resolution > MAX_RESOLUTION:
-        raise LimitError(
-            f"The resolution {resolution:,} is past the limit of {MAX_RESOLUTION}. Ask for less."
-        )
     size = prefixes_per_trace(network)
-    survey = subsample(building, min(SURVEYED_PREFIXES, size), np.random.default_rng(job.seed))
+    survey = subsample(
+        building, min(SURVEYED_PREFIXES, size), np.random.default_rng(job.options.seed)
+    )
     surveyed = network.trace(survey)[survey.steps]
-    corners = _Corners(job, Grid.around(network.hidden(surveyed), int(resolution)))
+    corners = _Corners(job, Grid.around(network.hidden(surveyed), resolution))
     corners.place(surveyed)  # a random part goes first, so common corners get the states
 
     path = np.concatenate([corners.path(chunk) for chunk in building.chunks(size)])
     observed, conflicts = _majorities(building, path, len(corners), len(network.alphabet))
     successor = _completed(observed, corners)
-    top, scores = _outputs(network, building, path, corners.members)
+    shares, scores = Answers(network, building).tally(path, len(corners), corners.members)
+    top = shares.argmax(axis=1)
     row_source = np.full(successor.shape, RowSource.ASKED, np.uint8)
     row_source[: len(observed)][observed != UNSEEN] = RowSource.OBSERVED
 
     kept, successor = reachable_part(successor, CENTRE)
-    return job.automaton(
+    automaton = job.automaton(
         start=CENTRE,
         token_class=np.arange(len(network.alphabet)),
         row_of=successor,
@@ -71,16 +70,16 @@ def extract_wermter(job: Job, *, resolution: int = 2) -> Automaton:
         top=top[kept],
         scores=scores[kept],
         final=ranking_with_top(scores[kept], top[kept]),
-        observed=count_steps(job.sample, walk(successor, CENTRE, job.sample), len(kept)),
         examples=access_inputs(successor, np.arange(len(network.alphabet))),
         state_names=corners.names(kept),
         provenance=job.provenance(
             "corners",
-            settings={"resolution": int(resolution), "range": corners.grid.range_name},
+            settings={"resolution": resolution, "range": corners.grid.range_name},
             stopped=corners.stopped,
             notes=[conflicts],
         ),
     )
+    return observe(job, automaton)
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +120,9 @@ class _Corners:
         self.network, self.grid, self._job = job.network, grid, job
         self._width = max(len(self.network.alphabet), len(self.network.labels))
         default = min(DEFAULT_STATES, max(2, DEFAULT_TABLE_ENTRIES // self._width))
-        self._most = job.states or default
+        self._wanted = job.states or default
+        rows = job.budget.outputs(self._wanted * len(self.network.alphabet), 0.3)
+        self._most = min(self._wanted, max(2, rows // len(self.network.alphabet)))
         self.members = self.network.start()  # for each state, a state of the network that is there
         self.stopped = ""
         self._points = grid.snap(self.network.hidden(self.members))
@@ -172,7 +173,8 @@ class _Corners:
         late = self._job.out_of_time and len(self) > 1
         room = 0 if late else self._most - len(self)
         if len(labels) > room:
-            limit = "the time budget" if late else f"the limit of {self._most:,} states"
+            hurried = late or self._most < self._wanted
+            limit = "the time budget" if hurried else f"the limit of {self._most:,} states"
             self.stopped = f"at {limit}; rarer corners joined the nearest state"
         if (len(self) + min(room, len(labels))) * self._width > MAX_TABLE_ENTRIES:
             raise LimitError(
@@ -225,14 +227,3 @@ def _completed(observed: np.ndarray, corners: _Corners) -> np.ndarray:
         added = (0, len(corners) - len(successor))
         successor = np.pad(successor, (added, (0, 0)), constant_values=UNSEEN)
     return successor
-
-
-def _outputs(
-    network: Network, sequences: Sequences, path: np.ndarray, members: States
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each state's label and mean probabilities. Where no prefix tells, its one member does."""
-    votes, sums = Answers(network, sequences).tally(path, len(members))
-    silent = np.flatnonzero(~votes.any(axis=1))
-    sums[silent], top = network.read(members[silent])
-    votes[silent, top] = 1
-    return votes.argmax(axis=1), sums / votes.sum(axis=1, keepdims=True)

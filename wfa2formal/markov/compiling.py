@@ -16,7 +16,7 @@ import numpy as np
 
 from wfa2formal.automata import Automaton
 from wfa2formal.markov.kernels import DRAWN_KERNELS, Kernel, free_kernel
-from wfa2formal.markov.layout import Layout
+from wfa2formal.markov.layout import ModelLayout
 from wfa2formal.markov.model import Model, Property
 from wfa2formal.markov.outcomes import (
     Shape,
@@ -43,7 +43,7 @@ from wfa2formal.query import (
 from wfa2formal.query.monitor import distinct
 from wfa2formal.query.patterns import NOWHERE
 
-_KEPT_KERNELS = 4
+_KEPT_KERNELS = 4  # each is as large as the automaton
 _SAFE_NAME = re.compile("[A-Za-z][A-Za-z0-9_]*")
 
 
@@ -54,7 +54,7 @@ class Problem:
     query: Query
     model: Model
     property: Property
-    layout: Layout
+    layout: ModelLayout
 
 
 class _Direct(NamedTuple):
@@ -66,13 +66,17 @@ class _Direct(NamedTuple):
     never: bool
 
 
-def compile_queries(automaton: Automaton, queries: Iterable[Query]) -> Iterator[Problem]:
+def compile_queries(
+    automaton: Automaton, queries: Iterable[Query], apart: Sequence[int] = ()
+) -> Iterator[Problem]:
     """A problem for each query, built one by one. Those that share a model come in a row."""
-    compiler = Compiler(automaton, queries)
+    compiler = Compiler(automaton, queries, apart=apart)
     return map(compiler.problem, compiler.queries)
 
 
-def input_layout(automaton: Automaton, inputs: Literal["observed", "any"]) -> Layout:
+def input_layout(
+    automaton: Automaton, inputs: Literal["observed", "any"], apart: Sequence[int] = ()
+) -> ModelLayout:
     """The states of the chain of observed inputs, or of the MDP of all that are not empty."""
     anything = np.zeros(len(automaton.alphabet), np.int64)
     some = Pattern(anything, np.ones((2, 1), np.int64), np.array([False, True]))
@@ -82,10 +86,10 @@ def input_layout(automaton: Automaton, inputs: Literal["observed", "any"]) -> La
         if free
         else ObservedInputs(inputs, Pattern.everything(len(anything)))
     )
-    return plain_layout(Compiler(automaton).product(source, (), chosen=free))
+    return plain_layout(Compiler(automaton, apart=apart).product(source, (), chosen=free))
 
 
-def input_model(layout: Layout) -> Model:
+def input_model(layout: ModelLayout) -> Model:
     """The model of an `input_layout`, for any question about the dominant labels.
 
     The label `top_I` marks where the I-th label is dominant. `end` marks a copy of the state in
@@ -103,12 +107,18 @@ class Compiler:
 
     Checkers treat a negated step bound as LTL, slowly and without error bounds. So a property has
     one only if not `portable`, for a caller that subtracts `Property.reaching` from 1 itself.
+    Tokens that act alike share a choice, except those to be kept `apart`.
     """
 
     def __init__(
-        self, automaton: Automaton, queries: Iterable[Query] = (), *, portable: bool = True
+        self,
+        automaton: Automaton,
+        queries: Iterable[Query] = (),
+        *,
+        portable: bool = True,
+        apart: Sequence[int] = (),
     ) -> None:
-        self.automaton = automaton
+        self.automaton, self._apart = automaton, np.array(apart, np.int64)
         self._direct = {query: _direct(query, portable) for query in queries}
         self._labels = {
             query: f"goal_{query.name if _SAFE_NAME.fullmatch(query.name) else place}"
@@ -118,7 +128,7 @@ class Compiler:
         for query in sorted(self._direct, key=lambda query: self._direct[query] is None):
             self._sharing.setdefault((query.inputs, query.question.chooses), []).append(query)
         self._kernels: dict[object, Kernel] = {}
-        self._plain: dict[tuple[InputSource, bool], tuple[Layout, Model]] = {}
+        self._plain: dict[tuple[InputSource, bool], tuple[ModelLayout, Model]] = {}
 
     @property
     def queries(self) -> list[Query]:
@@ -163,7 +173,9 @@ class Compiler:
         pattern = inputs.pattern
         sets = (test.tokens.array for test in tests(*formulas) if isinstance(test, Reads))
         signature, _ = distinct((np.isin(tokens, ids) for ids in sets), len(tokens))
-        pairs = pattern.group * len(tokens) + signature
+        if chosen:
+            signature[self._apart] = len(tokens) + self._apart
+        pairs = pattern.group * 2 * len(tokens) + signature
         _, examples, group = np.unique(pairs, return_index=True, return_inverse=True)
         used = pattern.successor.max(axis=0)[pattern.group[examples]] != NOWHERE
         key = (inputs.is_set or inputs, chosen, group.tobytes(), used.tobytes())
@@ -176,7 +188,7 @@ class Compiler:
         self._kernels = dict([*self._kernels.items(), (key, kernel)][-_KEPT_KERNELS:])
         return kernel, pattern
 
-    def _shared(self, query: Query) -> tuple[Layout, Model]:
+    def _shared(self, query: Query) -> tuple[ModelLayout, Model]:
         key = (query.inputs, query.question.chooses)
         if key not in self._plain:
             self._plain.clear()
@@ -190,7 +202,7 @@ class Compiler:
             self._plain[key] = layout, layout.model(labels)
         return self._plain[key]
 
-    def _judged(self, query: Query) -> tuple[Layout, Model]:
+    def _judged(self, query: Query) -> tuple[ModelLayout, Model]:
         self._plain.clear()
         waits = query.question.counts_steps
         product = self.product(
@@ -198,14 +210,14 @@ class Compiler:
         )
         may_not_end = query.inputs.may_not_end and not waits
         layout = judged_layout(product, endless=endless_states(product) if may_not_end else ())
-        terminals = np.arange(len(layout.terminal_state))
+        terminals = np.arange(len(layout.terminal_node))
         names = ("goal", "fail", "restart")[: len(terminals)]
         labels = {name: layout.on_terminals(terminals == at) for at, name in enumerate(names)}
         return layout, layout.model({"goal": _ended(layout)} if waits else labels)
 
 
-def _ended(layout: Layout) -> np.ndarray:
-    return layout.on_terminals(np.ones(len(layout.terminal_state), bool))
+def _ended(layout: ModelLayout) -> np.ndarray:
+    return layout.on_terminals(np.ones(len(layout.terminal_node), bool))
 
 
 def _direct(query: Query, portable: bool) -> _Direct | None:

@@ -19,9 +19,9 @@ from wfa2formal.markov.model import Model
 
 RARE = 0.01  # a likelier condition leaves the chain with the automaton's own probabilities
 RAREST = 1e-200  # below this, underflow in h could matter
-MOST_ROUNDS = 2_000
-_TIGHT = 1 - 1e-6
-_ROUNDING = 1e-14
+MOST_ROUNDS = 2_000  # stopping early costs only speed, as any bound keeps the value
+_TIGHT = 1 - 1e-6  # a round that gains less is the last
+_ROUNDING = 1e-14  # a smaller remainder of a row is no restart
 
 
 def conditioned(model: Model) -> Model:

@@ -8,26 +8,33 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array, eye_array
 
-from wfa2formal.automata import Automaton
+from wfa2formal.automata import Automaton, Nodes
 from wfa2formal.errors import QueryError
-from wfa2formal.query import GeneratedInputs, ObservedInputs
+from wfa2formal.query import GeneratedInputs, ObservedInputs, Steps
 from wfa2formal.query.sources import STOP, next_tokens
 
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
-    """In state q, the tokens of group g use the rows in `draws[g * states + q]`.
+    """In node q, the tokens of group g use the rows in `draws[g * nodes + q]`.
 
+    Nodes are the automaton's states, or those of its observed chain.
     Weights are counts or scores, not yet divided by their sum, so that they stay exact.
     """
 
     automaton: Automaton
+    nodes: Nodes
     chosen: bool  # someone picks the token; otherwise it is drawn by weight
     group: np.ndarray  # (tokens,)
-    draws: csr_array  # (groups * states, rows) the total weight of the tokens that use each row
+    draws: csr_array  # (groups * nodes, rows) the total weight of the tokens that use each row
     draw_token: np.ndarray  # for each entry of `draws`, the commonest of those tokens
-    rows: csr_array  # (rows, states)
-    ends: np.ndarray  # (states,) the weight of ending the input there
+    rows: csr_array  # (rows, nodes)
+    ends: np.ndarray  # (nodes,) the weight of ending the input there
+
+    @property
+    def arrivals(self) -> Steps:
+        """(groups, nodes) what conditions see on reading a token and arriving in a node."""
+        return Steps.of(self.automaton, self.nodes, self.examples)
 
     @cached_property
     def examples(self) -> np.ndarray:
@@ -36,13 +43,13 @@ class Kernel:
 
     @cached_property
     def branch_counts(self) -> np.ndarray:
-        """(groups * states,) how many targets the drawn rows have together."""
+        """(groups * nodes,) how many targets the drawn rows have together."""
         totals = np.cumsum(np.diff(self.rows.indptr)[self.draws.indices], dtype=np.int64)
         return np.diff(np.append(0, totals)[self.draws.indptr])
 
     @cached_property
     def steps(self) -> csr_array:
-        """(groups * states, states) the total weight of each target or, if chosen, its best."""
+        """(groups * nodes, nodes) the total weight of each target or, if chosen, its best."""
         if not self.chosen:
             return self.draws @ self.rows
         # By column, the branches of one group and state lie side by side.
@@ -72,12 +79,14 @@ def free_kernel(
     """Every token weighs 1. Only the groups that are `used` get rows."""
     tokens = np.flatnonzero(used[group])
     draws = _draws(automaton, group, tokens, None)
-    return Kernel(automaton, chosen, group, *draws, automaton.rows, np.ones(automaton.states))
+    nodes, ends = automaton.nodes(observed=False), np.ones(automaton.states)
+    return Kernel(automaton, nodes, chosen, group, *draws, automaton.rows, ends)
 
 
 def observed_kernel(automaton: Automaton, group: np.ndarray) -> Kernel:
     """Tokens, targets and ends weigh as often as the sample showed them."""
-    observed, states = automaton.observed, automaton.states
+    observed, nodes = automaton.observed, automaton.nodes(observed=True)
+    states = len(nodes.state)
     if observed is None:
         raise QueryError(
             "This automaton was not made from a sample, so it has no `observed` inputs. "
@@ -87,7 +96,7 @@ def observed_kernel(automaton: Automaton, group: np.ndarray) -> Kernel:
     shape = ((group.max() + 1) * states, states)
     draws = csr_array((observed.count.astype(np.float64), (places, observed.target)), shape)
     rows, ends = eye_array(states, format="csr"), observed.ends.astype(np.float64)
-    return Kernel(automaton, False, group, draws, np.zeros(0, np.int64), rows, ends)
+    return Kernel(automaton, nodes, False, group, draws, np.zeros(0, np.int64), rows, ends)
 
 
 def generated_kernel(automaton: Automaton, group: np.ndarray) -> Kernel:
@@ -103,7 +112,8 @@ def generated_kernel(automaton: Automaton, group: np.ndarray) -> Kernel:
             ": no token has a score there. Use `observed` or a pattern."
         )
     draws = _draws(automaton, group, np.arange(len(alphabet)), weights)
-    return Kernel(automaton, False, group, *draws, automaton.rows, ends)
+    nodes = automaton.nodes(observed=False)
+    return Kernel(automaton, nodes, False, group, *draws, automaton.rows, ends)
 
 
 DRAWN_KERNELS = {ObservedInputs: observed_kernel, GeneratedInputs: generated_kernel}

@@ -16,7 +16,7 @@ from wfa2formal.markov.product import MAX_TRANSITIONS, Moves, Product, too_many_
 from wfa2formal.sequences import ranges
 
 SMALLEST = 1e-300  # rarer branches are raised to this, so that underflow never cuts the graph
-MAX_EXACT_BRANCHES = 200_000
+MAX_EXACT_BRANCHES = 200_000  # fractions are Python objects: seconds to build, and to solve
 _CHUNK = 1 << 18  # branches at a time, to stay in the processor's cache
 
 
@@ -28,13 +28,13 @@ class ExactRows(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class ModelLayout:
     """Which states of a product a model keeps, and the *terminal* states that follow them."""
 
     product: Product
     absorbed: np.ndarray  # (product states,) the terminal that replaces it, or NONE
     ending: np.ndarray  # (product states,) the terminal where an input ends from it, or NONE
-    terminal_state: np.ndarray  # (terminals,) the automaton state that it stands for, or NONE
+    terminal_node: np.ndarray  # (terminals,) a node that it is a copy of, or NONE
     restart: int | None = None  # the terminal that leads back to the start
 
     @cached_property
@@ -43,7 +43,12 @@ class Layout:
 
     @property
     def states(self) -> int:
-        return len(self.kept) + len(self.terminal_state)
+        return len(self.kept) + len(self.terminal_node)
+
+    @property
+    def nodes(self) -> np.ndarray:
+        """The kernel's node for each state of the model, or NONE."""
+        return np.append(self.product.node[self.kept], self.terminal_node)
 
     def on_terminals(self, members: np.ndarray) -> np.ndarray:
         """A label that only the given terminals carry."""
@@ -62,7 +67,7 @@ class Layout:
             choice_offsets=np.append(0, np.cumsum(counts)),
             labels=labels,
             rewards={"steps": steps},
-            automaton_state=np.append(self.product.automaton_state[self.kept], self.terminal_state),
+            automaton_state=np.append(kernel.nodes.state, NONE)[self.nodes],
             choice_token=tokens,
             choice_size=sizes,
         )
@@ -123,7 +128,7 @@ class Layout:
         loops = terminals.copy()
         if self.restart is not None:
             loops[self.restart] = 0
-        weights = self.product.kernel.ends[self.product.automaton_state[self.kept[enders]]]
+        weights = self.product.kernel.ends[self.product.node[self.kept[enders]]]
         return (
             np.append(enders, terminals),
             np.append(len(self.kept) + self.ending[self.kept[enders]], loops),

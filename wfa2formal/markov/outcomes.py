@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from wfa2formal.errors import QueryError
-from wfa2formal.markov.layout import Layout
+from wfa2formal.markov.layout import ModelLayout
 from wfa2formal.markov.model import NONE
 from wfa2formal.markov.product import Product
 from wfa2formal.query import Formula, Steps, holds_at
@@ -20,26 +20,30 @@ GOAL, FAIL, RESTART = range(3)
 Shape = Literal["eventually", "finally", "not finally"]
 
 
-def plain_layout(product: Product) -> Layout:
+def plain_layout(product: Product) -> ModelLayout:
     """Every state is kept, and inputs end in a copy of their last. The empty input has its own."""
-    last = np.where(product.depth > 0, product.automaton_state, NONE)
-    terminal_state, terminal = np.unique(last[product.can_end], return_inverse=True)
+    nodes, last = (
+        product.kernel.nodes,
+        np.where(product.depth > 0, product.node, NONE)[product.can_end],
+    )
+    kinds = nodes.state * len(product.kernel.automaton.labels) + nodes.top  # alike once ended
+    _, first, terminal = np.unique(np.append(kinds, NONE)[last], True, True)
     ending = np.full(len(product), NONE)
     ending[product.can_end] = terminal
-    return Layout(product, np.full(len(product), NONE), ending, terminal_state)
+    return ModelLayout(product, np.full(len(product), NONE), ending, last[first])
 
 
-def plain_label(layout: Layout, condition: Formula, shape: Shape = "eventually") -> np.ndarray:
+def plain_label(layout: ModelLayout, condition: Formula, shape: Shape = "eventually") -> np.ndarray:
     """The states of a plain layout to reach, for a formula of that shape to hold."""
-    product, automaton = layout.product, layout.product.kernel.automaton
-    truth = holds_at(condition, Steps(automaton.scores, automaton.top, np.zeros(1, np.int64)))
-    ended = np.append(truth, False)[layout.terminal_state]
+    product, kernel = layout.product, layout.product.kernel
+    truth = holds_at(condition, Steps.of(kernel.automaton, kernel.nodes))
+    ended = np.append(truth, False)[layout.terminal_node]
     if shape == "eventually":
-        return np.append(truth[product.automaton_state] & (product.depth > 0), ended)
+        return np.append(truth[product.node] & (product.depth > 0), ended)
     return layout.on_terminals(ended == (shape == "finally"))
 
 
-def judged_layout(product: Product, *, endless: Sequence[int] | np.ndarray = ()) -> Layout:
+def judged_layout(product: Product, *, endless: Sequence[int] | np.ndarray = ()) -> ModelLayout:
     """Runs stop at GOAL or FAIL once the formula is settled, or RESTART if a second one fails.
 
     Runs that come to the `endless` states neither end nor settle, and are judged as infinite.
@@ -68,7 +72,7 @@ def judged_layout(product: Product, *, endless: Sequence[int] | np.ndarray = ())
         ending[0] = FAIL
     terminals = np.full(3 if conditional else 2, NONE)
     absorbed = np.where(done, outcome, NONE)
-    return Layout(product, absorbed, ending, terminals, RESTART if conditional else None)
+    return ModelLayout(product, absorbed, ending, terminals, RESTART if conditional else None)
 
 
 def endless_states(product: Product) -> np.ndarray:

@@ -10,12 +10,12 @@ import numpy as np
 
 from wfa2formal.errors import LimitError
 from wfa2formal.markov.kernels import Kernel
-from wfa2formal.query import Formula, Monitor, Pattern, Steps
+from wfa2formal.query import Formula, Monitor, Pattern
 from wfa2formal.query.patterns import NOWHERE
 from wfa2formal.sequences import ranges
 
 MAX_PRODUCT_STATES = 1 << 28  # before the unreachable ones are left out
-MAX_TRANSITIONS = 40_000_000
+MAX_TRANSITIONS = 40_000_000  # a few gigabytes, here and again in Storm
 
 REMEDY = (
     "Use smaller repeat counts, edits, token sets or `within` bounds, "
@@ -43,7 +43,7 @@ class Moves(NamedTuple):
 
 
 class Product:
-    """The reachable triples of pattern, monitor and automaton state, in breadth-first order.
+    """The reachable triples of pattern state, monitor state and node, in breadth-first order.
 
     The search goes on from `all` states, or only from those where a formula is `unsettled`, or
     until the depth of the first `witness`. Ask for moves only where it went on.
@@ -57,12 +57,10 @@ class Product:
         *,
         extent: Extent = "all",
     ) -> None:
-        automaton = kernel.automaton
-        steps = Steps(automaton.scores[None], automaton.top[None], kernel.examples[:, None])
         self.kernel, self.pattern = kernel, pattern
-        self.monitor, self._letter = Monitor.over(formulas, steps)
+        self.monitor, self._letter = Monitor.over(formulas, kernel.arrivals)
         self._successor = pattern.successor[:, pattern.group[kernel.examples]]
-        self._shape = (len(pattern.accepting), len(self.monitor.successor), automaton.states)
+        self._shape = (len(pattern.accepting), len(self.monitor.successor), len(kernel.ends))
         if (size := self._shape[0] * self._shape[1] * self._shape[2]) > MAX_PRODUCT_STATES:
             raise LimitError(
                 f"Pattern, formula and automaton have {size:,} combinations of states, and the "
@@ -74,10 +72,9 @@ class Product:
             np.concatenate, zip(*levels, strict=True)
         )
         self.depth = np.repeat(np.arange(len(levels)), [len(level[0]) for level in levels])
-        self.pattern_state, self.monitor_state, self.automaton_state = self._split(keys)
-        self.can_end = pattern.accepting[self.pattern_state] & (
-            kernel.ends[self.automaton_state] > 0
-        )
+        self.pattern_state, self.monitor_state, self.node = self._split(keys)
+        self.automaton_state = kernel.nodes.state[self.node]
+        self.can_end = pattern.accepting[self.pattern_state] & (kernel.ends[self.node] > 0)
 
     def __len__(self) -> int:
         return len(self.depth)
@@ -89,12 +86,12 @@ class Product:
 
     def moves(self, states: np.ndarray) -> Moves:
         return self._moves(
-            self.pattern_state[states], self.monitor_state[states], self.automaton_state[states]
+            self.pattern_state[states], self.monitor_state[states], self.node[states]
         )
 
-    def targets(self, moves: Moves, move: np.ndarray, automaton_state: np.ndarray) -> np.ndarray:
+    def targets(self, moves: Moves, move: np.ndarray, node: np.ndarray) -> np.ndarray:
         """The states in which the moves at `move` arrive, if the automaton goes as given."""
-        return self._numbers[self._keys(moves, move, automaton_state)] - 1
+        return self._numbers[self._keys(moves, move, node)] - 1
 
     def steps(self, moves: Moves) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For every step that the moves allow: its move, its target and its kernel weight."""
@@ -139,7 +136,7 @@ class Product:
     def _search(self, extent: Extent) -> list[tuple[np.ndarray, ...]]:
         """Level by level: each new state's key, its best parent, the group read and log weight."""
         steps, monitor = self.kernel.steps, self.monitor
-        keys, log_weights = np.array([self.kernel.automaton.start]), np.zeros(1)
+        keys, log_weights = np.array([self.kernel.nodes.start]), np.zeros(1)
         levels: list[tuple[np.ndarray, ...]] = [(keys, *np.zeros((2, 1), np.int64), log_weights)]
         widths, numbered, work = np.diff(steps.indptr), 0, 0
         while len(keys):

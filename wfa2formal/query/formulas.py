@@ -8,11 +8,14 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from enum import Enum
 from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from wfa2formal.automata import Automaton, Nodes
 
 RELATIONS: dict[str, Callable[[Any, Any], Any]] = {
     "<": operator.lt,
@@ -21,6 +24,18 @@ RELATIONS: dict[str, Callable[[Any, Any], Any]] = {
     ">=": operator.ge,
 }
 CONNECTIVES = ("not", "and", "or", "implies")
+
+
+class Members(Enum):
+    """Which members of an automaton's state a test is about."""
+
+    MEAN = 0
+    SOME = 1
+    ALL = -1
+
+    @property
+    def opposite(self) -> Members:
+        return Members(-self.value)
 
 
 @dataclass(frozen=True)
@@ -46,6 +61,7 @@ class Dominant:
     label: int
     name: str
     margin: float | None = None
+    members: Members = field(default=Members.MEAN, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -54,6 +70,7 @@ class Score:
     name: str
     relation: str
     threshold: float
+    members: Members = field(default=Members.MEAN, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -90,12 +107,47 @@ class Steps(NamedTuple):
     scores: np.ndarray  # top.shape + (labels,)
     top: np.ndarray
     token: np.ndarray
+    # Where steps are an automaton's nodes, `scores` has a row for each state, not for each step.
+    automaton: Automaton | None = None
+    nodes: Nodes | None = None
+
+    @classmethod
+    def of(
+        cls, automaton: Automaton, nodes: Nodes | None = None, tokens: np.ndarray | None = None
+    ) -> Steps:
+        """Arriving in each node, by default each state; with `tokens`, in a row for each."""
+        nodes = nodes or automaton.nodes(observed=False)
+        token = np.zeros(1, np.int64) if tokens is None else tokens[:, None]
+        return cls(automaton.scores, nodes.top, token, automaton, nodes)
 
 
 def negation(formula: Formula) -> Formula:
     if isinstance(formula, Apply) and formula.operator == "not":
         return formula.operands[0]
     return Apply("not", (formula,))
+
+
+def about_members(formula: Formula, members: Members) -> Formula:
+    """A reading that holds if SOME choice of the states' members satisfies it, or only if ALL do.
+
+    Every operator is monotone but for `not` and a premise, so each test can take its own extreme.
+    """
+    match formula:
+        case Apply(name, operands):
+            flipped = members.opposite if name in ("not", "implies") else members
+            first = about_members(operands[0], flipped)
+            others = (about_members(operand, members) for operand in operands[1:])
+            return replace(formula, operands=(first, *others))
+        case Dominant() | Score():
+            return replace(formula, members=members)
+    return formula
+
+
+def output_truths(formulas: Iterable[Formula], scores: np.ndarray, top: np.ndarray) -> np.ndarray:
+    """(outputs, tests): the truth of the formulas' label and score tests."""
+    steps = Steps(scores, top, np.zeros(1, np.int64))
+    truths = [holds_at(test, steps) for test in tests(*formulas) if not isinstance(test, Reads)]
+    return np.array(truths, bool).reshape(len(truths), len(top)).T
 
 
 def is_condition(formula: Formula) -> bool:
@@ -162,11 +214,42 @@ def _test(test: Formula, steps: Steps) -> np.ndarray:
         case Reads(tokens):
             return np.isin(steps.token, tokens.array)
         case Score(label, _, relation, threshold):
-            return RELATIONS[relation](steps.scores[..., label].astype(np.float64), threshold)
+            scores = _extreme(steps, steps.scores[..., label], label, test, relation[0] == ">")
+            # A float32 score of 0.8 is above the float64 0.8, and must still equal it.
+            precision = np.finfo(np.result_type(scores, np.float32))
+            least = float(precision.smallest_subnormal) * (threshold > 0)
+            return RELATIONS[relation](scores, precision.dtype.type(max(threshold, least)))
         case Dominant(label, _, None):
-            return steps.top == label
-        case Dominant(label, _, margin):
+            return _on_top(test, steps)
+        case Dominant(label, _, margin) if margin is not None:
             runner_up = np.delete(steps.scores, label, axis=-1).max(axis=-1, initial=0)
-            lead = steps.scores[..., label].astype(np.float64) - runner_up
-            return (steps.top == label) & (lead >= margin)
+            lead = _extreme(steps, steps.scores[..., label] - runner_up, -1, test, True)
+            rounding = min(float(np.finfo(np.result_type(lead, np.float32)).eps), margin / 2)
+            return _on_top(test, steps) & (lead.astype(np.float64) >= margin - rounding)
     raise ValueError(f"{test} is not about a single step.")
+
+
+def _extreme(
+    steps: Steps, values: np.ndarray, column: int, test: Dominant | Score, wants_high: bool
+) -> np.ndarray:
+    """For each step, the value that the test looks at. `column` is its place in the ranges."""
+    if steps.automaton is None or steps.nodes is None:
+        return values
+    if steps.automaton.ranges is not None:
+        low, high = (ends[:, column] for ends in steps.automaton.ranges)
+        if test.members is Members.MEAN:
+            values = np.clip(values.astype(low.dtype), low, high)
+        else:
+            values = high if wants_high == (test.members is Members.SOME) else low
+    return values[steps.nodes.state]
+
+
+def _on_top(test: Dominant, steps: Steps) -> np.ndarray:
+    """A label that no state has may still be on top for some members of one."""
+    on_top, automaton = steps.top == test.label, steps.automaton
+    # The nodes of the observed chain have the network's own labels.
+    if test.members is Members.MEAN or automaton is None or steps.top is not automaton.top:
+        return on_top
+    if test.members is Members.SOME:
+        return on_top | automaton.stateless_tops[:, test.label]
+    return on_top & ~automaton.stateless_tops.any(axis=1)

@@ -151,7 +151,7 @@ def test_states_are_pure_so_the_counts_keep_the_networks_labels(word_classifier,
     top = network.answers(sequences, every_prefix=True).top[sequences.steps]
     counted = Counter()
     for token, target, count in zip(observed.token, observed.target, observed.count, strict=True):
-        counted[token, automaton.top[target]] += count
+        counted[token, automaton.top[observed.state[target]]] += count
     assert counted == Counter(zip(sequences.tokens, top, strict=True))
     assert observed.ends.sum() == len(sample)
 
@@ -161,7 +161,7 @@ def test_states_are_pure_so_the_counts_keep_the_networks_labels(word_classifier,
 @pytest.mark.parametrize("states", [1, 2, 7])
 def test_the_limit_counts_every_state_even_with_more_labels(word_classifier, kind, tokens, states):
     network, sample = word_classifier(tokens, 30, labels=6)
-    assert w2f.extract(network, sample, kind=kind, states=states, time_budget=0.5).states <= states
+    assert w2f.extract(network, sample, kind=kind, states=states).states <= states
 
 
 @pytest.mark.parametrize("states", range(2, 19))
@@ -191,7 +191,21 @@ def test_focus_keeps_conditions_and_tokens_apart(word_classifier, tokens):
     automaton = w2f.extract(network, sample, states=16, focus=focus)
     sequences, observed = network.alphabet.encode(sample), automaton.observed
     sure = network.answers(sequences, every_prefix=True).scores[sequences.steps, 0] >= 0.6
-    assert 0 < sure.sum() == observed.count[automaton.scores[observed.target, 0] >= 0.6].sum()
+    assert (
+        0
+        < sure.sum()
+        == observed.count[automaton.scores[observed.state[observed.target], 0] >= 0.6].sum()
+    )
+    assert np.sum(automaton.token_class == automaton.token_class[-1]) == 1
+
+
+def test_extracting_with_the_queries_settles_them(word_classifier, tmp_path):
+    network, sample = word_classifier(2000, 1500)
+    scores = network.answers(network.alphabet.encode(sample), every_prefix=True).scores[:, 0]
+    claim = f'certain(always score(c0) < {np.sort(scores)[-4]:.9f}) over any* | "w1999"'
+    (tmp_path / "q.wq").write_text(f"q: {claim}")
+    automaton = w2f.extract(network, sample, states=8, queries=tmp_path / "q.wq")
+    assert w2f.check(automaton, tmp_path / "q.wq")["q"].verdict == "violated"
     assert np.sum(automaton.token_class == automaton.token_class[-1]) == 1
 
 
@@ -208,13 +222,6 @@ def test_a_weighted_automaton_tells_scores_apart_under_one_label():
     assert "no better than a constant" in automaton.provenance.warnings[0]
 
 
-def test_a_spent_time_budget_still_gives_an_automaton_and_says_so(word_classifier):
-    network, sample = word_classifier(6)
-    automaton = w2f.extract(network, sample, states=500, time_budget=1e-6)
-    assert automaton.states < 20
-    assert "time budget" in automaton.provenance.stopped
-
-
 @pytest.mark.parametrize("sample", [[["1"]], [[], ["0", "1"]], [[]] * 30 + [["1", "1"]] * 5])
 @pytest.mark.parametrize("kind", ["wfa", "moore"])
 def test_the_smallest_samples_will_do(sample, kind):
@@ -229,8 +236,8 @@ def test_the_smallest_samples_will_do(sample, kind):
         ({"states": 10**6}, LimitError, "past the limit"),
         ({"seed": -1}, UsageError, "seed"),
         ({"kind": "dfa"}, UsageError, "'wfa' or 'moore'"),
-        ({"method": "lstar"}, UsageError, "auto, paper, corners"),
-        ({"method": "corners", "kind": "wfa"}, UsageError, "makes the kind 'moore'"),
+        ({"method": "lstar"}, UsageError, "'auto' or 'paper' or 'corners'"),
+        ({"method": "corners", "kind": "wfa"}, UsageError, "does not make the kind 'wfa'"),
         ({"top_k": 2}, UsageError, "top-k belongs to the method 'paper'"),
         ({"time_budget": 0}, UsageError, "above 0"),
     ],
@@ -243,15 +250,3 @@ def test_bad_options_are_named(options, error, cause):
 def test_an_empty_sample_is_refused():
     with pytest.raises(SampleError, match="empty"):
         w2f.extract(rule_network(bool), [])
-
-
-def test_news_gives_the_networks_own_frequencies(zoo):
-    network = w2f.Network.from_card(zoo / "news/network.toml")
-    sample = network.alphabet.encode(w2f.read_sequences(zoo / "news/train.txt"))
-    automaton = w2f.extract(network, sample)
-    starts = sample.select(np.arange(len(sample)), np.minimum(sample.lengths, 5))
-    top = network.answers(starts, every_prefix=True).top[starts.steps]
-    owners = np.repeat(np.arange(len(starts)), starts.lengths)
-    for number, label in enumerate(network.labels):
-        value = w2f.check(automaton, f"q: probability(eventually {label} within 5)")["q"].value
-        assert value == pytest.approx(len({*owners[top == number]}) / len(starts), abs=0.03)

@@ -3,54 +3,71 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from wfa2formal.automata import Automaton
-from wfa2formal.errors import UsageError
-from wfa2formal.extraction.auto.observing import sample_path
+from wfa2formal.automata import Automaton, ScoreRanges
+from wfa2formal.extraction.auto.hypothesis import Hypothesis
 from wfa2formal.extraction.auto.prefix_tree import PrefixTree
 from wfa2formal.extraction.auto.sizing import Validation, choose, most_states
 from wfa2formal.extraction.auto.tuning import tune
 from wfa2formal.extraction.auto.variants import Supply
-from wfa2formal.extraction.clock import with_clock
-from wfa2formal.extraction.counting import count_steps
 from wfa2formal.extraction.holdout import hold_out
 from wfa2formal.extraction.job import Job
+from wfa2formal.extraction.observing import Locator, observe, random_path
+from wfa2formal.extraction.tally import Extremes
+from wfa2formal.networks import Outputs
+from wfa2formal.sequences import Sequences
 
 
-def extract_auto(job: Job, *, clock: int | None = None) -> Automaton:
-    rng = np.random.default_rng(job.seed)
-    seen, unseen = hold_out(job.building, job.seed + 1)
+def extract_auto(job: Job) -> Automaton:
+    rng = np.random.default_rng(job.options.seed)
+    seen, unseen = hold_out(job.building, job.options.seed + 1)
     if not len(seen.tokens):
         seen = job.building
-    learning = replace(job, building=seen, states=_states_to_learn(job, clock))
     trie = PrefixTree(job, Supply(seen, len(job.network.alphabet), rng))
-    hypothesis, reason = choose(learning, trie, Validation(trie, unseen, rng), rng)
-    automaton = hypothesis.automaton
-    if not (hypothesis.closed or automaton.deterministic):
+    best, reason = choose(
+        replace(job, building=seen), trie, Validation(job, trie, unseen, rng), rng
+    )
+    automaton, locate = best.automaton, None
+    if not (best.closed or automaton.deterministic):
         automaton = tune(job, automaton, trie.supply, rng)
+    if job.kind == "wfa" and not (best.closed and automaton.deterministic):
+        locate = best.locate or _by_outcomes(automaton, best, trie, rng)
 
-    path = sample_path(job, trie, hypothesis, rng)
-    settings: dict[str, str | int] = {"learner": hypothesis.learner}
-    if clock is not None:
-        automaton, settings["clock"] = with_clock(automaton, job.sample, path, clock), clock
-    elif job.kind == "wfa" and automaton.states < most_states(job, trie) and _restarts(job, path):
-        # Inputs that end in the start state would make the empty input likely under `observed`.
-        automaton = with_clock(automaton, job.sample, path, 1)
-    else:
-        automaton = replace(automaton, observed=count_steps(job.sample, path, automaton.states))
-    return replace(automaton, provenance=job.provenance("auto", settings=settings, stopped=reason))
-
-
-def _restarts(job: Job, path: np.ndarray) -> bool:
-    return bool(np.count_nonzero(path == path[0]) > len(job.sample))
+    extremes, nodes = Extremes(*automaton.scores.shape), np.flatnonzero(best.members >= 0)
+    nodes = nodes[(nodes > 0) | job.network.answers_empty]
+    extremes.add(best.members[nodes], trie.scores[nodes])
+    record = job.provenance("auto", settings={"learner": best.learner}, stopped=reason)
+    automaton = observe(job, replace(automaton, provenance=record), locate, extremes)
+    returns = automaton.start in automaton.nodes(observed=True).state[1:]
+    if job.kind == "wfa" and returns and automaton.states < most_states(job, trie):
+        return _with_own_start(automaton)
+    return automaton
 
 
-def _states_to_learn(job: Job, clock: int | None) -> int | None:
-    """The limit on the states before a clock multiplies them."""
-    if clock is not None and job.kind == "moore":
-        raise UsageError("A Moore machine is minimal, so it takes no clock. Use the kind 'wfa'.")
-    if clock is None or job.states is None:
-        return job.states
-    if job.states <= clock:
-        raise UsageError(f"A clock of {clock} steps needs more than {clock} states. Allow more.")
-    return (job.states - 1) // clock
+def _by_outcomes(
+    automaton: Automaton, hypothesis: Hypothesis, trie: PrefixTree, rng: np.random.Generator
+) -> Locator:
+    def locate(chunk: Sequences) -> tuple[np.ndarray, Outputs]:
+        outputs = trie.network.answers(chunk, every_prefix=True)
+        wanted = hypothesis.outcome, trie.outcome_of(outputs)
+        return random_path(automaton, chunk, rng, wanted), outputs
+
+    return locate
+
+
+def _with_own_start(automaton: Automaton) -> Automaton:
+    """With a copy of the start, which stands for the empty input alone, as state 0."""
+    assert automaton.observed and automaton.ranges and automaton.examples
+    rows, old = automaton.rows, np.append(automaton.start, np.arange(automaton.states))
+    tables = ("row_of", "row_source", "top", "scores", "final")
+    state = np.append(0, automaton.nodes(observed=True).state[1:] + 1)
+    return replace(
+        automaton,
+        start=0,
+        rows=csr_array((rows.data, rows.indices + 1, rows.indptr), (rows.shape[0], len(old))),
+        **{name: getattr(automaton, name)[old] for name in tables},
+        ranges=ScoreRanges(*(end[old] for end in automaton.ranges)),
+        observed=replace(automaton.observed, state=state),
+        examples=Sequences.chain(Sequences.of([[]]), automaton.examples),
+    )

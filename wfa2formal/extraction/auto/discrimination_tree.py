@@ -9,7 +9,7 @@ from wfa2formal.extraction.auto.prefix_tree import ROOT, PrefixTree
 from wfa2formal.sequences import Sequences
 
 TOP = 0  # the branch above all others, which sorts prefixes by their own outcome
-NODES_PER_CALL = 1 << 15
+NODES_PER_CALL = 1 << 15  # bounds the memory for their states
 
 
 @dataclass(frozen=True)

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from wfa2formal.extraction.auto.prefix_tree import PrefixTree
-from wfa2formal.networks import Network, States
+from wfa2formal.networks import Capability, Network, States
 
-DIMENSIONS = 12
-PROBES = 1500
-MOST_LABELS = 32
+DIMENSIONS = 12  # few enough for nearest anchors to be found fast
+PROBES = 1500  # several for each hidden unit of the linear map
+MOST_LABELS = 32  # the commonest; the others add more cost than information
 FLOOR = 1e-5  # probabilities below it all count as zero
-STEPPED_SUFFIXES, BLACK_BOX_SUFFIXES = 20, 12
-LONGEST_SUFFIX = 20
-STEPS_PER_CALL = 1 << 12
+SUFFIXES = {False: 20, True: 12}  # by whether the network rereads, and so runs them for each point
+LONGEST_SUFFIX = 20  # a state seldom matters for longer
+STEPS_PER_CALL = 1 << 12  # stays in the processor's cache
 
 
 class Futures:
@@ -25,7 +25,7 @@ class Futures:
 
     def __init__(self, trie: PrefixTree, rng: np.random.Generator) -> None:
         network = self._network = trie.network
-        count = BLACK_BOX_SUFFIXES if network.black_box else STEPPED_SUFFIXES
+        self._has_hidden, count = network.offers(Capability.RESUME), SUFFIXES[network.cost.rereads]
         longest = np.clip(0.8 * trie.supply.mean_prefixes, 4, LONGEST_SUFFIX)
         lengths = np.ceil(longest * np.linspace(0, 1, count) ** 1.5).astype(int)
         text = trie.supply.tails(lengths.sum(), 4).tokens[: lengths.sum()]
@@ -33,7 +33,7 @@ class Futures:
         self._labels = np.argsort(-(trie.visits @ trie.scores), kind="stable")[:MOST_LABELS]
         probes = trie.states[1 + rng.permutation(len(trie) - 1)[:PROBES]]
         answers = _centred(self._answers(probes))
-        if network.black_box:
+        if not self._has_hidden:
             self._map = principal_axes(answers, DIMENSIONS)
         else:
             hidden = _centred(network.hidden(probes))
@@ -51,7 +51,7 @@ class Futures:
         return np.concatenate(list(map(self, successors(self._network, states, tokens))))
 
     def _description(self, states: States) -> np.ndarray:
-        return self._answers(states) if self._network.black_box else self._network.hidden(states)
+        return self._network.hidden(states) if self._has_hidden else self._answers(states)
 
     def _answers(self, states: States) -> np.ndarray:
         network, columns = self._network, []

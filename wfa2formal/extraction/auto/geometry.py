@@ -6,8 +6,8 @@ from scipy.sparse import csr_array
 from wfa2formal.extraction.counting import first_in_groups, group_means, normalised, pair_counts
 from wfa2formal.nearest import nearest
 
-MIXTURE_STEPS = 5
-LEAST_WEIGHT = 0.01
+MIXTURE_STEPS = 5  # each adds a target to the row, and so transitions to every model
+LEAST_WEIGHT = 0.01  # a lighter target is not worth its transition
 
 
 def nearest_in_group(

@@ -1,6 +1,5 @@
 """A learner's states and rows, and the automaton that they make."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -12,7 +11,7 @@ from wfa2formal.automata.minimisation import access_inputs, equivalent_states
 from wfa2formal.extraction.auto.prefix_tree import ROOT, PrefixTree
 from wfa2formal.extraction.counting import group_means, heaviest, pair_counts, ranking_with_top
 from wfa2formal.extraction.job import Job
-from wfa2formal.extraction.tracing import Trace
+from wfa2formal.extraction.observing import Locator
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,11 +20,12 @@ class Hypothesis:
 
     automaton: Automaton
     outcome: np.ndarray  # (states,)
+    members: np.ndarray  # the state of each of the prefix tree's first nodes, or -1
     learner: str
     # The learner found no input on which more states would change the top label.
     closed: bool = False
-    # The state of each traced prefix, where that is cheap to tell.
-    locate: Callable[[Trace], np.ndarray] | None = None
+    # The state of any prefix, where that is cheap to tell.
+    locate: Locator | None = None
 
 
 class Learner(Protocol):
@@ -94,8 +94,8 @@ def moore_machine(
     row_source: np.ndarray,
     token_class: np.ndarray,
     representatives: np.ndarray,
-) -> tuple[Automaton, np.ndarray]:
-    """The minimal machine for a table (states, classes) of next states, and its outcomes."""
+) -> tuple[Automaton, np.ndarray, np.ndarray]:
+    """The minimal machine for a table of next states, its outcomes and members."""
     start = int(partition.state[ROOT])
     merged, kept = equivalent_states(
         successor, partition.outcome, start, free_start=not job.network.answers_empty
@@ -119,4 +119,4 @@ def moore_machine(
         examples=access_inputs(table, representatives),
         provenance=Provenance("auto"),
     )
-    return automaton, partition.outcome[kept]
+    return automaton, partition.outcome[kept], np.where(reached, merged, -1)[partition.state]

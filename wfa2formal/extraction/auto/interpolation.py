@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from wfa2formal.automata import RowSource
-from wfa2formal.extraction.auto.futures import Futures, successors
+from wfa2formal.extraction.auto.futures import SUFFIXES, Futures, successors
 from wfa2formal.extraction.auto.geometry import central_members, cluster, mixtures, nearest_in_group
 from wfa2formal.extraction.auto.hypothesis import (
     Hypothesis,
@@ -18,14 +18,16 @@ from wfa2formal.extraction.auto.hypothesis import (
 )
 from wfa2formal.extraction.auto.outcomes import look_up
 from wfa2formal.extraction.auto.prefix_tree import ROOT, PrefixTree
-from wfa2formal.extraction.auto.token_classes import token_classes
+from wfa2formal.extraction.auto.token_classes import CLASSES, PROBES, token_classes
 from wfa2formal.extraction.counting import group_means, heaviest, pair_counts
 from wfa2formal.extraction.job import Job
-from wfa2formal.extraction.tracing import Trace
+from wfa2formal.networks import Capability, Outputs
+from wfa2formal.sequences import Sequences
 
-STEPPED_NODES, BLACK_BOX_NODES = 30_000, 4000
-NODES_PER_STATE = 15
-K_MEANS_STEPS = 4
+# Keyed by whether the network rereads, which makes each point cost a dozen whole inputs.
+NODES = {False: 30_000, True: 4000}
+NODES_PER_STATE = 15  # so that a cluster has a centre to speak of
+K_MEANS_STEPS = 4  # the halving has done most of the work
 
 
 class Interpolation:
@@ -33,11 +35,20 @@ class Interpolation:
 
     def __init__(self, job: Job, trie: PrefixTree, rng: np.random.Generator) -> None:
         self._job, self._trie = job, trie
-        nodes = trie.fill(BLACK_BOX_NODES if job.network.black_box else STEPPED_NODES)
+        nodes = trie.fill(NODES[job.network.cost.rereads])
         self._futures = Futures(trie, rng)
         self._points = self._futures(trie.states[:nodes])  # of the prefix tree's first nodes
         self._token_class, self._representatives = token_classes(
             job, trie, self._futures, self._points
+        )
+
+    @staticmethod
+    def least_outputs(job: Job) -> int:
+        """About what it takes to make a first, small automaton."""
+        tokens, rereads = len(job.network.alphabet), job.network.cost.rereads
+        rows = 8 * min(tokens, CLASSES[rereads])
+        return (NODES[rereads] + PROBES[rereads] * tokens + rows) * (
+            SUFFIXES[True] if rereads else 1
         )
 
     def grow(self, states: int) -> Hypothesis:
@@ -66,7 +77,7 @@ class Interpolation:
     def _weighted_hypothesis(
         self, partition: Partition, anchors: np.ndarray, entered: np.ndarray
     ) -> Hypothesis:
-        trie, futures = self._trie, self._futures
+        trie, futures, network = self._trie, self._futures, self._job.network
         centres, outcomes = self._points[anchors[entered]], partition.outcome[entered]
         targets = futures.after(trie.states[anchors], self._representatives)
         rows = mixtures(targets, centres)
@@ -81,14 +92,17 @@ class Interpolation:
             examples=anchors,
         )
 
-        def locate(trace: Trace) -> np.ndarray:
-            found = trie.outcome_of(trace.outputs)
-            path = entered[nearest_in_group(futures(trace.states), found, centres, outcomes)]
-            path[trace.sequences.empty_prefixes] = automaton.start
-            return path
+        def locate(chunk: Sequences) -> tuple[np.ndarray, Outputs]:
+            states = network.trace(chunk)
+            raw = chunk.vectors is not None
+            outputs = network.answers(chunk, every_prefix=True) if raw else network.read(states)
+            found = trie.outcome_of(outputs)
+            path = entered[nearest_in_group(futures(states), found, centres, outcomes)]
+            path[chunk.empty_prefixes] = automaton.start
+            return path, outputs
 
-        cheap = not trie.network.black_box
-        return Hypothesis(automaton, partition.outcome, self.name, locate=locate if cheap else None)
+        cheap = locate if network.offers(Capability.RESUME) else None
+        return Hypothesis(automaton, partition.outcome, partition.state, self.name, locate=cheap)
 
     def _moore_hypothesis(
         self, partition: Partition, anchors: np.ndarray, entered: np.ndarray
@@ -110,7 +124,7 @@ class Interpolation:
             group_means(partition.state, points, len(anchors), trie.visits[: len(points)])[entered],
             partition.outcome[entered],
         )
-        machine, outcome = moore_machine(
+        machine, outcome, members = moore_machine(
             self._job,
             partition,
             entered[closest].reshape(len(anchors), -1),
@@ -118,7 +132,7 @@ class Interpolation:
             token_class=self._token_class,
             representatives=self._representatives,
         )
-        return Hypothesis(machine, outcome, self.name)
+        return Hypothesis(machine, outcome, members, self.name)
 
     def _all_asked(self, partition: Partition) -> np.ndarray:
         return np.full((len(partition), len(self._representatives)), RowSource.ASKED, np.uint8)

@@ -7,7 +7,7 @@ import numpy as np
 from wfa2formal.networks import Network, Outputs
 from wfa2formal.sequences import Sequences
 
-SPOT_CHECKS = 2
+SPOT_CHECKS = 2  # keeps the cost of a black box linear in the length
 
 
 @dataclass(frozen=True)
@@ -33,13 +33,13 @@ def label_inputs(
     weight.
     """
     steps, weight = inputs.steps, np.zeros(inputs.prefix_count)
-    if network.black_box:
+    if network.cost.rereads:
         steps = rng.permutation(steps)[: spot_checks * len(inputs)]
     weight[steps] = 1 / max(len(steps), 1)
-    if network.black_box or network.task == "classifier":
+    if network.cost.rereads or network.task == "classifier":
         weight[inputs.whole_prefixes[inputs.lengths > 0]] += 1 / len(inputs)
     places = np.flatnonzero(weight)
-    if network.black_box:
+    if network.cost.rereads:
         outputs = network.answers(inputs.prefixes(places), every_prefix=False)
     else:
         outputs = Outputs(*(part[places] for part in network.answers(inputs, every_prefix=True)))

@@ -4,18 +4,22 @@ import numpy as np
 
 from wfa2formal.extraction.auto.outcomes import Outcomes
 from wfa2formal.extraction.auto.variants import Supply
+from wfa2formal.extraction.counting import first_in_groups
 from wfa2formal.extraction.job import Job
+from wfa2formal.extraction.tracing import prefixes_per_trace
 from wfa2formal.networks import States
 from wfa2formal.sequences import Sequences
 
 ROOT = 0
-MOST_NODES = 400_000
-MOST_NUMBERS = 1 << 26  # in all nodes' states and scores
-MOST_BLACK_BOX_TOKENS = 2_500_000  # a black box rereads a node's whole prefix on every call
-VARIANT_WEIGHT, ASKED_WEIGHT = 0.3, 0.1
-COUNTEREXAMPLE_SHARE = 0.2
-END_DECAY = 0.8
-LEAST_NOVELTY = 0.05
+MOST_NODES = 400_000  # every round of splitting sorts them all
+MOST_NUMBERS = 1 << 26  # 256 MB in all nodes' states and scores
+MOST_REREAD_TOKENS = 2_500_000  # a black box rereads a node's whole prefix on every call
+VARIANT_WEIGHT, ASKED_WEIGHT = 0.3, 0.1  # the sample outvotes inputs that were made up
+COUNTEREXAMPLE_SHARE = 0.2  # enough for them to win their rows, and not to spoil the others
+END_DECAY = 0.8  # so a classifier's last five steps or so count most
+LEAST_NOVELTY = 0.05  # with fewer new prefixes, more inputs only repeat the old
+TIME_SHARE = 0.2  # each node is run again for every test above its leaf
+RARE = 1e-3  # an outcome of fewer prefixes may be missing from the first nodes
 
 
 class PrefixTree:
@@ -29,9 +33,10 @@ class PrefixTree:
         self.network, self.supply = network, supply
         self.outcome_of = Outcomes(job.focus, len(network.labels))
         start = network.start()
-        self.room = min(MOST_NODES, MOST_NUMBERS // (start.size + len(network.labels)))
-        affordable = 2 + int(MOST_BLACK_BOX_TOKENS / supply.mean_prefixes)
-        self._capacity = min(self.room, affordable) if network.black_box else self.room
+        self.room = min(MOST_NODES, network.cost.rows(MOST_NUMBERS))
+        affordable = 2 + int(MOST_REREAD_TOKENS / supply.mean_prefixes)
+        capacity = min(self.room, affordable) if network.cost.rereads else self.room
+        self._budget, self._capacity = job.budget, job.budget.outputs(capacity, TIME_SHARE)
         outputs = network.read(start)
         self._states, self._scores = start, outputs.scores
         self.outcome = self.outcome_of(outputs)
@@ -39,7 +44,11 @@ class PrefixTree:
         self.visits, self._endings = np.zeros((2, 1))
         self.in_sample = np.ones(1, bool)
         self._novelty = 1.0  # the share of the latest inputs' prefixes that were new
-        self._counterexample_nodes = self.add(job.focus.inputs, weight=0)
+        self._counterexample_nodes = self.add(
+            job.budget.part(job.focus.inputs, TIME_SHARE), weight=0
+        )
+        if job.focus.ranges:
+            self.add(self._rare_prefixes(job.budget.part(job.building, TIME_SHARE / 2)))
         self._reserved = len(self)
 
     def __len__(self) -> int:
@@ -70,6 +79,7 @@ class PrefixTree:
                 break
             in_sample = not self.supply.exhausted
             inputs = self.supply.take(int((nodes + self._reserved - known) / self._novelty))
+            inputs = self._budget.part(inputs, 2 * TIME_SHARE)
             self.add(inputs, weight=1 if in_sample else VARIANT_WEIGHT, in_sample=in_sample)
             if inputs.prefix_count > 1000:
                 self._novelty = (len(self) - known) / inputs.prefix_count
@@ -123,6 +133,15 @@ class PrefixTree:
             result.tokens[starts + self.depth[nodes] - 1] = self.token[nodes]
             nodes = self.parent[nodes]
         return result
+
+    def _rare_prefixes(self, sample: Sequences) -> Sequences:
+        """The shortest prefix with each rare outcome, so that it gets a state of its own."""
+        chunks = sample.chunks(prefixes_per_trace(self.network))
+        answers = (self.network.answers(chunk, every_prefix=True) for chunk in chunks)
+        outcomes = np.concatenate(list(map(self.outcome_of, answers)))[sample.steps]
+        firsts = first_in_groups(outcomes, sample.depths[sample.steps])
+        rare = np.bincount(outcomes)[outcomes[firsts]] < RARE * len(outcomes)
+        return sample.prefixes(sample.steps[firsts[rare]])
 
     def _end_emphasis(self, inputs: Sequences) -> np.ndarray:
         """Per prefix: as much weight again as the input has, spread over its last steps."""

@@ -12,6 +12,7 @@ from scipy.sparse import csr_array
 
 from wfa2formal.automata import RowSource
 from wfa2formal.automata.running import walk
+from wfa2formal.deadline import OutOfTime
 from wfa2formal.extraction.auto.discrimination_tree import TOP, DiscriminationTree, Discriminator
 from wfa2formal.extraction.auto.hypothesis import (
     Hypothesis,
@@ -32,16 +33,16 @@ from wfa2formal.extraction.job import Job
 from wfa2formal.extraction.tracing import subsample
 from wfa2formal.sequences import Sequences
 
-LEAST_NODES = 3000
-NODES_PER_ROW = 25
-GROWTH_PER_ROUND = 1 / 6
-TAILS, TAIL_LENGTH = 48, 24
-SUFFIX_DISCOUNT = 0.5
+LEAST_NODES = 3000  # enough to show the common outcomes before the first split
+NODES_PER_ROW = 25  # so that a row's shares are more than noise
+GROWTH_PER_ROUND = 1 / 6  # of the leaves; splits in one round cannot take account of each other
+TAILS, TAIL_LENGTH = 48, 24  # on which a stray step's harm is estimated, in little time
+SUFFIX_DISCOUNT = 0.5  # a difference that only a long suffix shows matters to few inputs
 SCORE_WEIGHT = 0.1  # of an error in a probability, against 1 for a wrong label
 SCORE_TOLERANCE = 0.01  # the mean error in a probability that is not worth more states
 SURPLUS_LEAVES = 1.5  # minimising a Moore machine makes room for this many leaves a state
-TESTED_PREFIXES, TESTED_VARIANT_PREFIXES = 200_000, 20_000
-COUNTEREXAMPLES_PER_ROUND = 16
+TESTED_PREFIXES, TESTED_VARIANT_PREFIXES = 200_000, 20_000  # before a machine counts as exact
+COUNTEREXAMPLES_PER_ROUND = 16  # the shortest; one split often mends many
 
 Candidate = tuple[float, int, Discriminator]  # the error that it would remove, the state, the test
 
@@ -60,8 +61,19 @@ class Splitting:
         # Rounding near a tie can make a test part nothing. It is not tried twice.
         self._barren: set[tuple[int, Discriminator]] = set()
         self._fitting: Hypothesis | None = None  # the latest Moore machine within its limit
+        self._table: tuple[Partition, csr_array] | None = None  # the latest
+        self._guessed = np.zeros(0, np.int64)  # its rows that there was no time to ask about
 
     def grow(self, states: int) -> Hypothesis:
+        try:
+            return self._grow(states)
+        except OutOfTime:
+            if self._table is None:
+                raise
+            latest = self._hypothesis(*self._table)
+            return latest if latest.automaton.states <= states else self._fitting or latest
+
+    def _grow(self, states: int) -> Hypothesis:
         job, tree, moore = self._job, self._tree, self._job.kind == "moore"
         most_leaves = int(SURPLUS_LEAVES * states) + 1 if moore else states
         # A start state without an output may only merge away after one more split.
@@ -70,13 +82,16 @@ class Splitting:
             # Few large additions to the prefix tree take fewer calls than many small ones.
             coming = min(states, 1 << tree.leaves.bit_length())
             self._trie.fill(NODES_PER_ROW * coming * self._tokens)
-            partition, counts = self._tabulate(most_leaves if self._fitting else states)
+            self._table = self._tabulate(most_leaves if self._fitting else states)
+            partition, counts = self._table
             size = len(partition)
             if moore and size >= states * (1 - GROWTH_PER_ROUND):
                 hypothesis = self._hypothesis(partition, counts)
                 if (size := hypothesis.automaton.states) > states and self._fitting:
                     return self._fitting
                 self._fitting = hypothesis
+            if len(self._guessed):
+                raise OutOfTime
             room = min(max(states - size, least_room), most_leaves - tree.leaves)
             count = min(room, 1 + int(tree.leaves * GROWTH_PER_ROUND))
             if not (tests := self._best_tests(partition, counts, max(count, 1))):
@@ -92,6 +107,7 @@ class Splitting:
     def _tabulate(self, most_leaves: int) -> tuple[Partition, csr_array]:
         """The states, and the weight of the steps from each (state, token) to each state."""
         trie, tree, tokens = self._trie, self._tree, self._tokens
+        asked_part = False
         while True:
             tree.sort_new_nodes(most_leaves)
             self._leaves = np.flatnonzero(np.bincount(tree.leaf))
@@ -101,9 +117,16 @@ class Splitting:
             state = state_of_leaf[tree.leaf]
             rows = state[trie.parent[1:]] * tokens + trie.token[1:]
             unseen = np.flatnonzero(np.bincount(rows, minlength=size * tokens) == 0)
-            if not len(unseen):
-                counts = pair_counts(rows, state[1:], (size * tokens, size), trie.weight[1:])
+            if not len(unseen) or asked_part:
+                # For want of time, a token that was never tried in a state leaves it there.
+                self._guessed, weights = unseen, np.append(trie.weight[1:], np.ones(len(unseen)))
+                steps = np.append(rows, unseen), np.append(state[1:], unseen // tokens)
+                counts = pair_counts(*steps, (size * tokens, size), weights)
                 return Partition.of(trie, state, trie.weight), counts
+            affordable = self._job.budget.outputs(len(unseen), 0.8 / (1 + len(tree.tests)) ** 0.5)
+            if asked_part := affordable < len(unseen):
+                use = np.bincount(self._job.building.tokens, minlength=tokens)[unseen % tokens]
+                unseen = unseen[np.argsort(-use, kind="stable")[:affordable]]
             trie.ask(first_in_groups(state, -trie.weight)[unseen // tokens], unseen % tokens)
 
     def _best_tests(
@@ -188,12 +211,11 @@ class Splitting:
     @cached_property
     def _equivalence_tests(self) -> list[tuple[LabelledInputs, np.ndarray]]:
         """The network's answers on much of the sample and on variants, with their outcomes."""
-        trie, rng = self._trie, self._rng
+        trie, rng, budget = self._trie, self._rng, self._job.budget
         sample = subsample(self._job.building, TESTED_PREFIXES, rng)
-        parts = [
-            label_inputs(trie.network, sample, rng, spot_checks=0),
-            label_inputs(trie.network, trie.supply.variants(TESTED_VARIANT_PREFIXES), rng),
-        ]
+        parts = [label_inputs(trie.network, budget.part(sample, 0.2), rng, spot_checks=0)]
+        variants = budget.part(trie.supply.variants(TESTED_VARIANT_PREFIXES), 0.2)
+        parts.append(label_inputs(trie.network, variants, rng))
         return [(labelled, trie.outcome_of(labelled.outputs)) for labelled in parts]
 
     def _mistakes(self, partition: Partition, counts: csr_array) -> Sequences:
@@ -211,12 +233,14 @@ class Splitting:
     ) -> Hypothesis:
         job, trie, tokens = self._job, self._trie, np.arange(self._tokens)
         sources = np.full((len(partition), self._tokens), RowSource.ASKED, np.uint8)
-        seen = 1 + np.flatnonzero(trie.in_sample[1:])
+        sources.flat[self._guessed] = RowSource.GUESSED
+        nodes = len(partition.state)
+        seen = 1 + np.flatnonzero(trie.in_sample[1:nodes])
         sources[partition.state[trie.parent[seen]], trie.token[seen]] = RowSource.OBSERVED
-        pure = bool((partition.outcome[partition.state] == trie.outcome)[1:].all())
+        pure = bool((partition.outcome[partition.state] == trie.outcome[:nodes])[1:].all())
         if job.kind == "moore":
             successor = heaviest(counts).reshape(len(partition), -1)
-            machine, outcome = moore_machine(
+            machine, outcome, members = moore_machine(
                 job,
                 partition,
                 successor,
@@ -224,8 +248,8 @@ class Splitting:
                 token_class=tokens,
                 representatives=tokens,
             )
-            return Hypothesis(machine, outcome, self.name, closed and pure)
-        examples = first_in_groups(partition.state, trie.depth)
+            return Hypothesis(machine, outcome, members, self.name, closed and pure)
+        examples = first_in_groups(partition.state, trie.depth[:nodes])
         automaton = weighted_automaton(
             job,
             partition,
@@ -234,4 +258,4 @@ class Splitting:
             token_class=tokens,
             examples=examples,
         )
-        return Hypothesis(automaton, partition.outcome, self.name, closed and pure)
+        return Hypothesis(automaton, partition.outcome, partition.state, self.name, closed and pure)

@@ -7,12 +7,12 @@ from wfa2formal.extraction.auto.geometry import central_members, cluster
 from wfa2formal.extraction.auto.prefix_tree import PrefixTree
 from wfa2formal.extraction.job import Job
 
-STEPPED_CLASSES, BLACK_BOX_CLASSES = 1500, 400
+# By whether the network rereads. Each state asks it about each class, and each probe each token.
+CLASSES, PROBES = {False: 1500, True: 400}, {False: 8, True: 2}
 MOST_ROWS, LEAST_CLASSES = 1_000_000, 100  # many states leave room for fewer classes
-STEPPED_PROBES, BLACK_BOX_PROBES = 8, 2
-PROBE_DEPTH = 8  # a black box rereads the probe for every token
-SIGNATURE_DIMENSIONS = 16
-MOST_SINGLED_OUT = 1000
+PROBE_DEPTH = 8  # where the probe is reread for every token
+SIGNATURE_DIMENSIONS = 16  # few enough to cluster a large vocabulary fast
+MOST_SINGLED_OUT = 1000  # or a query's word list would undo the classes
 
 
 def token_classes(
@@ -20,8 +20,7 @@ def token_classes(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The class of each token, and a token that stands for each class."""
     network, tokens = job.network, np.arange(len(job.network.alphabet))
-    most = BLACK_BOX_CLASSES if network.black_box else STEPPED_CLASSES
-    most = min(most, max(MOST_ROWS // (job.states or 1), LEAST_CLASSES))
+    most = min(CLASSES[network.cost.rereads], max(MOST_ROWS // (job.states or 1), LEAST_CLASSES))
     if len(tokens) <= most:
         return tokens, tokens
     signatures = _signatures(trie, futures, points)
@@ -37,9 +36,9 @@ def token_classes(
 def _signatures(trie: PrefixTree, futures: Futures, points: np.ndarray) -> np.ndarray:
     """Where each token takes a few well-spread states: (tokens, dimensions)."""
     network, nodes = trie.network, np.arange(len(points))
-    if network.black_box:
+    if network.cost.rereads:
         nodes = nodes[trie.depth[nodes] <= PROBE_DEPTH]
-    count = BLACK_BOX_PROBES if network.black_box else STEPPED_PROBES
+    count = PROBES[network.cost.rereads]
     weights = trie.visits[nodes]
     member = cluster(points[nodes], weights, np.zeros(len(nodes), np.int64), count, polish=0)
     probes = trie.states[nodes[central_members(points[nodes], weights, member)]]

@@ -5,12 +5,14 @@ with the network's top labels. No row gains a target, so a deterministic row sta
 """
 
 import logging
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from wfa2formal.automata import Automaton
+from wfa2formal.deadline import OutOfTime
 from wfa2formal.extraction.auto.labelling import label_inputs
 from wfa2formal.extraction.auto.variants import Supply
 from wfa2formal.extraction.counting import normalised
@@ -20,16 +22,16 @@ from wfa2formal.sequences import Sequences, ranges
 
 log = logging.getLogger(__name__)
 
-LEAST_UPDATES, MOST_UPDATES = 30, 100
+LEAST_UPDATES, MOST_UPDATES = 30, 100  # AdaGrad's steps are tiny after that
 WEIGHTS_PER_UPDATE = 200  # more weights need more inputs
-PREFIXES_PER_UPDATE = 4000
+PREFIXES_PER_UPDATE = 4000  # a batch's tape stays in the cache
 MOST_SCORES = 200_000_000  # read in all; this limits models with thousands of labels
-LONGEST_INPUT = 150
-LEARNING_RATE = 0.6
+LONGEST_INPUT = 150  # each step of a batch is a round of numpy calls
+LEARNING_RATE = 0.6  # a weight can about double in one update
 DAMPING = 5e-5  # keeps the rows that few inputs take from moving as far as the busy ones
 SHARPNESS = 14  # of the softmax that stands in for picking the top label
 LEAST_MASS = 0.01  # lighter paths are followed only by lot
-LEAST_WEIGHT = 1e-4
+LEAST_WEIGHT = 1e-4  # a lighter target is dropped, which keeps models small
 
 Minibatch = tuple[
     Sequences, np.ndarray, np.ndarray
@@ -43,17 +45,18 @@ def tune(job: Job, automaton: Automaton, supply: Supply, rng: np.random.Generato
     updates = max(automaton.transitions // WEIGHTS_PER_UPDATE, LEAST_UPDATES)
     affordable = MOST_SCORES // (PREFIXES_PER_UPDATE * len(automaton.labels))
     updates = min(updates, MOST_UPDATES, max(affordable, 10))
-    for update in range(updates):
-        if job.out_of_time:
-            break
-        batches = batches or _minibatches(job, supply, updates - update, rng)
-        tuner.learn(*batches.pop(), rate=LEARNING_RATE * min(1, 2 * (1 - update / updates)))
+    with suppress(OutOfTime), job.network.until(job.budget.learning):
+        for update in range(updates):
+            job.budget.learning.check()
+            batches = batches or _minibatches(job, supply, updates - update, rng)
+            tuner.learn(*batches.pop(), rate=LEARNING_RATE * min(1, 2 * (1 - update / updates)))
     return replace(automaton, rows=tuner.rows())
 
 
 def _minibatches(job: Job, supply: Supply, most: int, rng: np.random.Generator) -> list[Minibatch]:
     """Batches of inputs of like length. One pass through the network serves many of them."""
     count = min(most, 1 + prefixes_per_trace(job.network) // PREFIXES_PER_UPDATE)
+    count = max(job.budget.outputs(count * PREFIXES_PER_UPDATE, 0.3) // PREFIXES_PER_UPDATE, 1)
     inputs = supply.variants(count * PREFIXES_PER_UPDATE, LONGEST_INPUT)
     labelled = label_inputs(job.network, inputs, rng)
     weight, top = labelled.per_prefix(labelled.weight), labelled.per_prefix(labelled.outputs.top)

@@ -8,10 +8,10 @@ import numpy as np
 from wfa2formal.extraction.tracing import subsample
 from wfa2formal.sequences import Sequences, ranges
 
-SPLICE_RATES = (0.02, 0.05, 0.1, 0.3)
-MUTATION_RATE = 0.02
-SPLICE_NEIGHBOURS = 16
-SOURCE_PREFIXES = 200_000
+SPLICE_RATES = (0.02, 0.05, 0.1, 0.3)  # from nearly the sample's inputs to ones far from it
+MUTATION_RATE = 0.02  # so that tokens turn up where the sample never has them
+SPLICE_NEIGHBOURS = 16  # a jump keeps about its depth, so that lengths stay like the sample's
+SOURCE_PREFIXES = 200_000  # bounds the sorting that jumps need
 
 
 class Supply:

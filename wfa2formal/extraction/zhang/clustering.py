@@ -5,10 +5,16 @@ import warnings
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-MOST_ITERATIONS = 100
+from wfa2formal.deadline import Deadline
+
+MOST_ITERATIONS = 100  # the centres hardly move after that
+# Points x clusters x (width + 20) in a second, on one core. k-means cannot be interrupted.
+WORK_PER_SECOND = 1e8
 
 
-def cluster_centres(points: np.ndarray, clusters: int, rng: np.random.Generator) -> np.ndarray:
+def cluster_centres(
+    points: np.ndarray, clusters: int, rng: np.random.Generator, deadline: Deadline
+) -> np.ndarray:
     """At most `clusters` centres: fewer where there are fewer distinct points."""
     from sklearn.cluster import KMeans
     from sklearn.exceptions import ConvergenceWarning
@@ -20,6 +26,10 @@ def cluster_centres(points: np.ndarray, clusters: int, rng: np.random.Generator)
     )
     if len(firsts) <= clusters:
         return points[firsts]
+    affordable = WORK_PER_SECOND * deadline.left / (clusters * (points.shape[1] + 20))
+    if affordable < len(firsts):
+        kept = rng.permutation(len(firsts))[: max(int(affordable), clusters)]
+        firsts, weights = firsts[kept], weights[kept]
     means = KMeans(
         clusters, n_init=1, max_iter=MOST_ITERATIONS, random_state=int(rng.integers(1 << 32))
     )

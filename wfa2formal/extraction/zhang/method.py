@@ -10,6 +10,7 @@ from wfa2formal.automata import Automaton
 from wfa2formal.errors import LimitError, UsageError
 from wfa2formal.extraction.counting import count_steps, shortest_examples
 from wfa2formal.extraction.job import Job
+from wfa2formal.extraction.observing import observe
 from wfa2formal.extraction.tally import Answers, answered
 from wfa2formal.extraction.tracing import prefixes_per_trace, subsample
 from wfa2formal.extraction.zhang.clustering import cluster_centres
@@ -22,7 +23,7 @@ from wfa2formal.extraction.zhang.patterns import (
     patterns,
 )
 from wfa2formal.nearest import nearest
-from wfa2formal.networks import Network
+from wfa2formal.networks import Capability, Network, Outputs
 from wfa2formal.sequences import Sequences
 
 log = logging.getLogger(__name__)
@@ -30,39 +31,35 @@ log = logging.getLogger(__name__)
 Fill = Literal["synonym", "uniform"]
 Features = Literal["hidden", "output"]
 
-FITTED_PREFIXES = 30_000
-WORD_SIZED_VOCABULARY = 200
-MOST_CHOSEN_CLUSTERS = 1_000
-MAX_CLUSTERS = 5_000
-MAX_LEVELS = 1_000_000
-MAX_CONTEXT = 16
-MAX_TABLE_ENTRIES = 50_000_000  # states x tokens, and states x labels
+FITTED_PREFIXES = 30_000  # k-means takes most of the time, and more points move it little
+WORD_SIZED_VOCABULARY = 200  # among fewer tokens, the nearest embedding is no synonym
+MOST_CHOSEN_CLUSTERS, MAX_CLUSTERS = 1_000, 5_000  # k-means takes seconds, and minutes
+MAX_TABLE_ENTRIES = 50_000_000  # states x tokens, and states x labels: hundreds of megabytes
 
 
-def extract_zhang(
-    job: Job,
-    *,
-    top_k: int | None = None,
-    levels: int | None = None,
-    clusters: int | None = None,
-    context: int = 1,
-    fill: Fill | None = None,
-    features: Features | None = None,
-) -> Automaton:
-    network, building, rng = job.network, job.building, np.random.default_rng(job.seed)
-    fill, features = _fill(network, fill), _features(network, features)
-    _refuse_above("context", context, MAX_CONTEXT)
+def extract_zhang(job: Job) -> Automaton:
+    network, options, rng = job.network, job.options, np.random.default_rng(job.options.seed)
+    building, context = job.budget.part(job.building, 0.15), options.context or 1  # read four times
+    fill, features = _fill(network, options.fill), _features(network, options.features)
     survey = subsample(building, min(FITTED_PREFIXES, prefixes_per_trace(network)), rng)
     answers = Answers(network, building)
-    size = _Size(int(clusters)) if clusters else _size(network, survey, answers, top_k, levels)
+    size = _Size(int(options.clusters or 0))
+    if not size.clusters:
+        size = _size(network, survey, answers, options.top_k, options.levels)
     clusters, notes = min(size.clusters, job.states or size.clusters), size.notes
     if clusters < size.clusters:
         notes.append(f"The limit on states cut {size.clusters:,} clusters to {clusters:,}.")
-    _refuse_above("clusters", clusters, MAX_CLUSTERS)
+    if clusters > MAX_CLUSTERS:
+        raise LimitError(
+            f"The method 'paper' allows `clusters` up to {MAX_CLUSTERS:,}, and this run needs "
+            f"{clusters:,}. Give a lower `--clusters`."
+        )
     _refuse_large_tables(network, clusters)
 
     log.info("Fitting %d clusters", clusters)
-    centres = cluster_centres(_configurations(network, survey, features), clusters, rng)
+    centres = cluster_centres(
+        _configurations(network, survey, features), clusters, rng, job.budget.learning.share(0.5)
+    )
     clustered = _clusters(network, building, features, centres)
     contexts = Contexts.of(
         building, clustered, clusters=len(centres), length=context, most=job.states
@@ -79,27 +76,29 @@ def extract_zhang(
 
     log.info("Counting and filling the rows of %d states", states)
     path = contexts.states(building, clustered)
-    whole_path = contexts.states(job.sample, _clusters(network, job.sample, features, centres))
-    final, scores = _outputs(answers, path, states)
+    final, scores = answers.tally(path, states)
     embeddings = network.embeddings if fill == "synonym" else None
     rows = transitions(count_steps(building, path, states), len(network.alphabet), embeddings)
     settings = {"clusters": used, "context": int(context), "fill": fill, "features": features}
-    return job.automaton(
+    automaton = job.automaton(
         **rows._asdict(),
         start=int(path[0]),
         token_class=np.arange(len(network.alphabet)),
         top=final.argmax(axis=1),
         scores=scores,
         final=final,
-        observed=count_steps(job.sample, whole_path, states),
         examples=shortest_examples(building, path, states),
         provenance=job.provenance("paper", settings=size.settings | settings, notes=notes),
     )
 
+    def locate(chunk: Sequences) -> tuple[np.ndarray, Outputs]:
+        path = contexts.states(chunk, _clusters(network, chunk, features, centres))
+        return path, network.answers(chunk, every_prefix=True)
+
+    return observe(job, automaton, locate)
+
 
 def _fill(network: Network, fill: Fill | None) -> Fill:
-    if fill not in (None, "synonym", "uniform"):
-        raise UsageError(f"Unknown fill {fill!r}. Choose from synonym, uniform.")
     if network.embeddings is None:
         if fill == "synonym":
             raise UsageError(
@@ -111,21 +110,12 @@ def _fill(network: Network, fill: Fill | None) -> Fill:
 
 
 def _features(network: Network, features: Features | None) -> Features:
-    if features not in (None, "hidden", "output"):
-        raise UsageError(f"Unknown features {features!r}. Choose from hidden, output.")
-    if features == "hidden" and network.black_box:
+    hidden = network.offers(Capability.RESUME)
+    if features == "hidden" and not hidden:
         raise UsageError(
             f"There are no hidden states to cluster. {network.description} Use `--features output`."
         )
-    return features or ("output" if network.black_box else "hidden")
-
-
-def _refuse_above(name: str, value: int, limit: int) -> None:
-    if value > limit:
-        raise LimitError(
-            f"The method 'paper' allows `{name}` up to {limit:,}, and this run needs {value:,}. "
-            f"Give a lower `--{name}`."
-        )
+    return features or ("hidden" if hidden else "output")
 
 
 def _refuse_large_tables(network: Network, states: int) -> None:
@@ -153,8 +143,7 @@ def _size(
     notes = []
     if top_k is not None and top_k > len(network.labels):
         raise UsageError(f"`top-k` is {top_k}, and the network has {len(network.labels)} labels.")
-    _refuse_above("levels", levels or 1, MAX_LEVELS)
-    _, outputs = answered(network, survey)
+    outputs = answered(network, survey)[1]
     k = int(top_k or choose_top_k(outputs.scores))
     t = int(levels or choose_levels(outputs, k))
     if levels is None and t > 1:
@@ -204,12 +193,3 @@ def _clusters(
     start = _configurations(network, Sequences.of([[]]), features)
     path[sequences.empty_prefixes] = nearest(start, centres)
     return path
-
-
-def _outputs(answers: Answers, path: np.ndarray, states: int) -> tuple[np.ndarray, np.ndarray]:
-    """The final matrix, of shares of top labels, and the mean probabilities."""
-    votes, sums = answers.tally(path, states)
-    silent = ~votes.any(axis=1)  # a start state without an output takes the overall means
-    votes[silent], sums[silent] = votes.sum(axis=0), sums.sum(axis=0)
-    members = votes.sum(axis=1, keepdims=True)
-    return votes / members, sums / members

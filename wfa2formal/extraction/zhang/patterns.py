@@ -4,9 +4,9 @@ import numpy as np
 
 from wfa2formal.networks import Outputs
 
-COVERED_PROBABILITY = 0.7
-FEWEST_AT_ONE_LEVEL = 16
-WANTED_PATTERNS = 30
+COVERED_PROBABILITY = 0.7  # as in the paper
+# The paper leaves the levels to the user. A handful of clusters would say little.
+FEWEST_AT_ONE_LEVEL, WANTED_PATTERNS = 16, 30
 FINER_LEVELS = (2, 3, 5, 10, 15, 20, 30, 50, 100)
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import time
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
@@ -11,18 +10,33 @@ from functools import cached_property
 
 import numpy as np
 
-from wfa2formal.markov import Problem, Property
+from wfa2formal.automata import Automaton
+from wfa2formal.deadline import Deadline
+from wfa2formal.markov import Compiler, Problem, Property
 from wfa2formal.markov.graph import can_ensure, can_reach
-from wfa2formal.query import Bound
-from wfa2formal.storm import Bounds, NoAnswer, Storm
+from wfa2formal.query import Bound, Query
+from wfa2formal.storm.client import Bounds, NoAnswer, Storm
 
 # Storm's bounds take no account of rounding, in the model's floats or in its own sums.
 RELATIVE_SLACK = 1e-9
 ABSOLUTE_SLACK = 1e-280
 EXACT_SECONDS = 10.0  # for one attempt in rational arithmetic
 SLOW_SECONDS = 2.0  # after which iteration on a small model gives way to such an attempt
-SMALL_STATES = 1_000
+SMALL_STATES = 1_000  # elimination fills the matrix in
 STIFF = 1e-6  # if a self-loop is left more rarely than this, floats lose too many digits
+
+
+def meets_claim(
+    automaton: Automaton, query: Query, storm: Storm, timeout: float | None = None
+) -> bool | None:
+    """The verdict alone; None if there is none to be had."""
+    compiler = Compiler(automaton, [query], portable=False)
+    if query.bound is None:
+        return (compiler.witness(query) is None) == query.question.minimises
+    solver = Solver(compiler.problem(query), storm, timeout)
+    with suppress(NoAnswer):
+        return None if solver.undefined else solver.decide(query.bound, solver.bounds())[0]
+    return None
 
 
 class Solver:
@@ -30,7 +44,7 @@ class Solver:
 
     def __init__(self, problem: Problem, storm: Storm, timeout: float | None) -> None:
         self.problem, self.model, self.storm = problem, problem.model, storm
-        self.deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+        self.deadline = Deadline.after(timeout)
         self.exact: Fraction | None = None
         asked, longest = problem.property.reaching, problem.layout.product.pattern.longest
         if asked.optimum and asked.within is None and longest is not None:
@@ -102,7 +116,7 @@ class Solver:
         return can_ensure(self.model, goal, asked.within)
 
     def _seconds(self, most: float) -> float | None:
-        seconds = min(most, self.deadline - time.monotonic())
+        seconds = min(most, self.deadline.left)
         if seconds <= 0:
             raise NoAnswer("Storm did not finish in the time allowed.")
         return None if seconds == math.inf else min(seconds, 2e6)  # more overflows the system call
