@@ -9,9 +9,9 @@ import stormpy
 
 from tests import oracles
 from tests.oracles import build_automaton, formula_text, pattern_text
+from wfa2formal import check
 from wfa2formal.automata.building import from_arrays
-from wfa2formal.checking import check
-from wfa2formal.exports import documents, export, prism
+from wfa2formal.exports import actions, export, prism
 
 every_format = pytest.mark.parametrize("format", ["prism", "umb", "drn", "jani"])
 
@@ -220,7 +220,7 @@ def test_choices_map_back_to_tokens(storm_model, tmp_path, format):
 @every_format
 def test_large_models_drop_comments_and_token_actions(agrees, monkeypatch, format):
     monkeypatch.setattr(prism, "MAX_COMMENTED_TRANSITIONS", 0)
-    monkeypatch.setattr(documents, "MAX_NAMED_ACTIONS", 1)
+    monkeypatch.setattr(actions, "NAMED_ACTIONS", 1)
     agrees(SAMPLED, "wait: expected_steps(z)\nbest: max_probability(finally z) over any{2}", format)
 
 

@@ -13,7 +13,7 @@ from wfa2formal.automata.building import from_arrays
 from wfa2formal.errors import AutomatonError, FileError, LimitError, QueryError, UsageError
 from wfa2formal.exports import ModelFormat, export, formats, prism
 from wfa2formal.exports.documents import open_documents
-from wfa2formal.markov.layout import Layout
+from wfa2formal.markov.layout import ModelLayout
 
 FORMATS = ["prism", "umb", "drn", "jani", "dot"]
 QUERIES = "reach: probability(eventually yes)\nbest: max_probability(finally no) over any{2}"
@@ -105,7 +105,8 @@ endrewards
 def test_comments_give_the_tokens_of_each_choice(tmp_path):
     export(from_arrays([[0, 1, 1]] * 2, [0, 1], tokens=["a", "<b>", "c\n"], labels="xy"), tmp_path)
     lines = [" ".join(line.split()) for line in (tmp_path / "any.prism").read_text().splitlines()]
-    assert """[t_b] s=0 -> (s'=2); // "<b>", "c\\n\"""" in lines
+    assert """[t_b] s=0 -> (s'=2); // "<b>\"""" in lines
+    assert """[t_c] s=0 -> (s'=2); // "c\\n\"""" in lines
 
 
 def test_the_manifest_keeps_the_order_of_the_queries(tmp_path):
@@ -120,8 +121,8 @@ def test_the_manifest_keeps_the_order_of_the_queries(tmp_path):
 
 
 def test_twenty_queries_need_one_build(tmp_path, monkeypatch):
-    built, build = [], Layout.model
-    monkeypatch.setattr(Layout, "model", lambda *given: built.append(1) or build(*given))
+    built, build = [], ModelLayout.model
+    monkeypatch.setattr(ModelLayout, "model", lambda *given: built.append(1) or build(*given))
     text = "\n".join(f"q{k}: probability(eventually yes within {k})" for k in range(1, 21))
     manifest = export(PARITY, tmp_path, text)
     assert (len(manifest["queries"]), len(manifest["models"]), len(built)) == (20, 1, 1)
@@ -134,7 +135,7 @@ def test_a_large_vocabulary_is_grouped(tmp_path):
     manifest = export(build_automaton(table, [0, 1] * 20, **names), tmp_path)
     assert manifest["models"][0]["transitions"] < 5_100
     tokens = json.loads((tmp_path / "names.json").read_text())["tokens"]
-    assert tokens[-1] == {"token": "19999", "name": "t_19999", "class": 1}
+    assert tokens[-1] == {"token": "19999", "name": "read", "class": 1}
 
 
 def test_large_text_points_to_umb(tmp_path, monkeypatch, caplog):
@@ -151,7 +152,7 @@ def test_commands_ask_for_sound_numerics_and_no_reward_is_negative(tmp_path):
     for format in FORMATS[:-1]:
         for model in export(PARITY, tmp_path / format, format=format)["models"]:
             assert all("--sound" in one or "-intervaliter" in one for one in model["commands"])
-    model = next(open_documents(PARITY)).model
+    model = next(open_documents(PARITY, [])).model
     with pytest.raises(AutomatonError, match="number >= 0"):
         replace(model, rewards={"steps": -model.rewards["steps"]})
 

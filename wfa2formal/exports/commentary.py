@@ -11,9 +11,9 @@ from wfa2formal.automata import Automaton
 from wfa2formal.exports.documents import Document
 from wfa2formal.exports.names import quoted
 from wfa2formal.markov import END, NONE
+from wfa2formal.markov.kernels import Kernel
 
-_TOKENS_LISTED = 4
-_EXAMPLE_TOKENS = 8
+_TOKENS_LISTED, _EXAMPLE_TOKENS = 4, 8  # a comment stays on its line
 
 
 def token_weights(automaton: Automaton, source: int, targets: list[int]) -> np.ndarray:
@@ -29,15 +29,15 @@ def state_notes(document: Document) -> list[str]:
     # State 0, before any token, is a pattern or formula state of its own even in a plain model.
     parts = {name: part for name, part in parts.items() if len(set(part[layout.kept[1:]])) > 1}
     for state in layout.kept.tolist():
-        own = int(product.automaton_state[state])
+        own, node = int(product.automaton_state[state]), int(product.node[state])
         places = "".join(f", {name} state {part[state]}" for name, part in parts.items())
         start = f"{_state_name(automaton, own)}, before any token"
         notes.append(
-            _described(automaton, own) + places + _example(automaton, own) if state else start
+            _described(product.kernel, node) + places + _example(automaton, own) if state else start
         )
-    for state, own in enumerate(layout.terminal_state.tolist(), len(notes)):
-        if own != NONE:
-            notes.append(f"the input has ended in {_described(automaton, own)}")
+    for state, node in enumerate(layout.terminal_node.tolist(), len(notes)):
+        if node != NONE:
+            notes.append(f"the input has ended in {_described(product.kernel, node)}")
         elif "end" in model.labels:
             notes.append("the input has ended with no token")
         else:
@@ -68,9 +68,9 @@ def branch_notes(document: Document) -> dict[tuple[int, int], str]:
     for source, state in enumerate(layout.kept.tolist()):
         moves = product.moves(np.array([state]))
         move, targets, _ = product.steps(moves)
-        own, arrivals = int(product.automaton_state[state]), product.automaton_state[targets]
+        own, arrivals = int(product.node[state]), product.node[targets]
         if seen is not None and counted:
-            here, shape = seen.source == own, (automaton.states, len(automaton.alphabet))
+            here, shape = seen.source == own, (len(seen.ends), len(automaton.alphabet))
             counts = csr_array((seen.count[here], (seen.target[here], seen.token[here])), shape)
             weights = counts[arrivals].toarray()
         else:
@@ -100,8 +100,9 @@ def _state_name(automaton: Automaton, state: int) -> str:
     return name if automaton.state_names is None else quoted(name)
 
 
-def _described(automaton: Automaton, state: int) -> str:
-    return f"{_state_name(automaton, state)}, top {quoted(automaton.labels[automaton.top[state]])}"
+def _described(kernel: Kernel, node: int) -> str:
+    state, label = int(kernel.nodes.state[node]), kernel.automaton.labels[kernel.nodes.top[node]]
+    return f"{_state_name(kernel.automaton, state)}, top {quoted(label)}"
 
 
 def _example(automaton: Automaton, state: int) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
@@ -12,9 +12,10 @@ import numpy as np
 
 from wfa2formal import __version__
 from wfa2formal.automata import HELD_OUT, Automaton
+from wfa2formal.exports.actions import action_names
+from wfa2formal.exports.claims import Exported
 from wfa2formal.exports.names import identifiers, quoted
 from wfa2formal.markov import (
-    END,
     NONE,
     Model,
     Problem,
@@ -25,10 +26,9 @@ from wfa2formal.markov import (
 )
 from wfa2formal.markov.conditioning import conditioned
 from wfa2formal.markov.graph import can_reach
-from wfa2formal.markov.layout import Layout
-from wfa2formal.query import Queries, Query, describe
+from wfa2formal.markov.layout import ModelLayout
+from wfa2formal.query import Query, describe
 
-MAX_NAMED_ACTIONS = 256  # both checkers slow down with every distinct action
 MAX_IDLE_LABELS = 256  # with more labels, those that are never dominant are left out
 
 _END = "the input has ended"
@@ -38,7 +38,7 @@ _REWEIGHTED = (
 )
 
 
-class Question(NamedTuple):
+class NamedProperty(NamedTuple):
     """A property, with what a reader should know of it."""
 
     name: str  # an identifier
@@ -54,10 +54,11 @@ class Document:
 
     name: str
     model: Model
-    layout: Layout
+    layout: ModelLayout
     summary: str
     meanings: dict[str, str]  # of the model's labels
-    questions: tuple[Question, ...]
+    questions: tuple[NamedProperty, ...]
+    named: list[int]  # the tokens that have an action of their own
     commands: tuple[str, ...] = ()
 
     @property
@@ -80,22 +81,13 @@ class Document:
 
     @cached_property
     def actions(self) -> tuple[list[str], np.ndarray]:
-        """An MDP's action names, and each choice's number among them.
-
-        A choice that reads is named after its commonest token or, if there are many, `read`.
-        """
+        """An MDP's action names, and each choice's number among them."""
         tokens = self.model.choice_token
-        numbers = np.select([tokens == END, tokens == NONE], [0, 1], 2)
-        read = np.flatnonzero(np.bincount(tokens[tokens >= 0]))
-        if len(read) > MAX_NAMED_ACTIONS:
-            return ["stop", "rest", "read"], numbers
-        names = action_names(self.automaton)
-        numbers += np.searchsorted(read, tokens)
-        return ["stop", "rest", *(names[token] for token in read.tolist())], numbers
-
-
-def action_names(automaton: Automaton) -> list[str]:
-    return identifiers("t_", automaton.alphabet.tokens)
+        read, actions = np.unique(tokens[tokens >= 0]), action_names(self.automaton, self.named)
+        names, number = np.unique([actions[it] for it in read], return_inverse=True)
+        numbers = (tokens == NONE).astype(np.int64)
+        numbers[tokens >= 0] = 2 + number[np.searchsorted(read, tokens[tokens >= 0])]
+        return ["stop", "rest", *names.tolist()], numbers
 
 
 def label_names(automaton: Automaton) -> list[str]:
@@ -115,10 +107,13 @@ def origin(automaton: Automaton) -> list[str]:
     return [f"{made} {trust}", *automaton.provenance.warnings]
 
 
-def query_documents(automaton: Automaton, queries: Queries) -> Iterator[Document]:
+def query_documents(
+    automaton: Automaton, queries: Sequence[Exported], named: list[int]
+) -> Iterator[Document]:
     """A document for each model that the queries need, named after the first that uses it."""
-    names = dict(zip(queries, identifiers("q_", [one.name for one in queries]), strict=True))
-    for model, group in groupby(compile_queries(automaton, queries), lambda one: one.model):
+    caveats = {one.query: one.caveat for one in queries}
+    names = dict(zip(caveats, identifiers("q_", [one.name for one in caveats]), strict=True))
+    for model, group in groupby(compile_queries(automaton, caveats, named), lambda one: one.model):
         problems = list(group)
         first = problems[0]
         meanings = {"end": _END}
@@ -130,16 +125,16 @@ def query_documents(automaton: Automaton, queries: Queries) -> Iterator[Document
         written = model if first.query.given is None else conditioned(model)
         if written is not model:
             summary += _REWEIGHTED
-        questions = tuple(_question(names[problem.query], problem) for problem in problems)
+        questions = tuple(_question(names[it.query], it, caveats[it.query]) for it in problems)
         name = names[first.query].removeprefix("q_")
-        yield Document(name, written, first.layout, summary, meanings, questions)
+        yield Document(name, written, first.layout, summary, meanings, questions, named)
 
 
-def open_documents(automaton: Automaton) -> Iterator[Document]:
+def open_documents(automaton: Automaton, named: list[int]) -> Iterator[Document]:
     """The chain of observed inputs, if there was a sample, and the MDP of all inputs."""
     if automaton.observed is not None:
-        yield _open_document(automaton, "observed", "inputs like the sample's")
-    yield _open_document(automaton, "any", "all inputs of one token or more")
+        yield _open_document(automaton, "observed", "inputs like the sample's", named)
+    yield _open_document(automaton, "any", "all inputs of one token or more", named)
 
 
 def _summary(model: Model, inputs: str) -> str:
@@ -161,12 +156,12 @@ def _meanings(problem: Problem) -> dict[str, str]:
     }
 
 
-def _question(name: str, problem: Problem) -> Question:
-    query, caveat = problem.query, _caveat(problem)
+def _question(name: str, problem: Problem, caveat: str) -> NamedProperty:
+    query, caveat = problem.query, caveat or _caveat(problem)
     about = [f"{query.name}: {' '.join(query.text.split())}", describe(query)]
     if query.question.seeks_witness:
         about.append(f"Yes, if the value is {'1' if query.question.minimises else 'above 0'}.")
-    return Question(name, problem.property, (*about, *filter(None, [caveat])), query, caveat)
+    return NamedProperty(name, problem.property, (*about, *filter(None, [caveat])), query, caveat)
 
 
 def _caveat(problem: Problem) -> str:
@@ -181,8 +176,10 @@ def _caveat(problem: Problem) -> str:
     return ""
 
 
-def _open_document(automaton: Automaton, name: Literal["observed", "any"], inputs: str) -> Document:
-    layout, names = input_layout(automaton, name), label_names(automaton)
+def _open_document(
+    automaton: Automaton, name: Literal["observed", "any"], inputs: str, named: list[int]
+) -> Document:
+    layout, names = input_layout(automaton, name, named), label_names(automaton)
     model = input_model(layout)
     labels, meanings = {"end": model.labels["end"]}, {"end": f"{_END}; the last top label stays on"}
     for number, (safe, label) in enumerate(zip(names, automaton.labels, strict=True)):
@@ -193,10 +190,10 @@ def _open_document(automaton: Automaton, name: Literal["observed", "any"], input
     shown = max(range(len(names)), key=lambda number: model.labels[f"top_{number}"].sum())
     examples = _examples(names[shown], quoted(automaton.labels[shown]), chosen=name == "any")
     model = replace(model, labels=labels)
-    return Document(name, model, layout, _summary(model, inputs), meanings, examples)
+    return Document(name, model, layout, _summary(model, inputs), meanings, examples, named)
 
 
-def _examples(label: str, said: str, *, chosen: bool) -> tuple[Question, ...]:
+def _examples(label: str, said: str, *, chosen: bool) -> tuple[NamedProperty, ...]:
     reach = Property(label, "max" if chosen else "")
     chance = "The highest probability" if chosen else "The probability"
     examples = {
@@ -206,4 +203,4 @@ def _examples(label: str, said: str, *, chosen: bool) -> tuple[Question, ...]:
     }
     if not chosen:
         examples["tokens"] = Property("end", reward="steps"), "The mean length of an input."
-    return tuple(Question(name, asked, (about,)) for name, (asked, about) in examples.items())
+    return tuple(NamedProperty(name, asked, (about,)) for name, (asked, about) in examples.items())

@@ -13,16 +13,13 @@ from wfa2formal.automata import Automaton
 from wfa2formal.automata.edges import TOKENS_SHOWN, Edge, shown
 from wfa2formal.exports.commentary import token_weights
 
-MAX_DRAWN_STATES = 100
-MAX_DRAWN_EDGES = 200  # Graphviz takes minutes over many more
+MAX_DRAWN_STATES, MAX_DRAWN_EDGES = 100, 200  # Graphviz takes minutes over many more
 
 # Paul Tol's "light" scheme: distinct to colour-blind readers, and pale enough for black text.
 COLOURS = ("#77aadd", "#ee8866", "#eedd88", "#44bb99", "#ffaabb", "#99ddff", "#bbcc33", "#aaaa00")
 NO_COLOUR = "#eeeeee"
 
-_LONGEST_NAME = 32
-_LINE = 30
-_WEIGHTED_TOKENS = 3
+_LONGEST_NAME, _LINE, _WEIGHTED_TOKENS = 32, 30, 3  # larger labels push the states far apart
 _PATH_STYLE = 'color="#000000", fontcolor="#000000", penwidth=3'
 
 

@@ -21,7 +21,7 @@ GENERATOR = "wfa2formal"
 _log = logging.getLogger(__name__)
 
 
-class Draft:
+class Staging:
     """Files that wait in a hidden folder until `publish` moves them all into place."""
 
     def __init__(self, folder: Path, hidden: Path) -> None:
@@ -62,14 +62,14 @@ class Draft:
 
 
 @contextmanager
-def drafting(path: FilePath) -> Iterator[Draft]:
+def staged(path: FilePath) -> Iterator[Staging]:
     folder = Path(path)
     missing: list[Path] = []
     try:
         missing = [one for one in (folder, *folder.parents) if not one.exists()]
         folder.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=".wfa2formal-", dir=folder) as hidden:
-            yield Draft(folder, Path(hidden))
+            yield Staging(folder, Path(hidden))
     except OSError as error:
         raise FileError(
             f"Cannot export to {path}: {error.strerror or error}. "

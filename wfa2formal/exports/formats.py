@@ -5,13 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.metadata import entry_points
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 from wfa2formal.automata import Automaton
 from wfa2formal.errors import UsageError, suggestion
-
-if TYPE_CHECKING:
-    from wfa2formal.exports.documents import Document
+from wfa2formal.exports.documents import Document
 
 GROUP = "wfa2formal.formats"
 

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from wfa2formal.exports.documents import Document, Question
+from wfa2formal.exports.documents import Document, NamedProperty
 from wfa2formal.exports.formats import ModelFormat
 from wfa2formal.exports.text import numerals, row_texts, write_text
 
@@ -94,7 +94,7 @@ def _edges(document: Document) -> Iterator[str]:
     return map(edge.format, _separators(), model.choice_state.tolist(), extras, destinations)
 
 
-def _property(question: Question) -> dict[str, Any]:
+def _property(question: NamedProperty) -> dict[str, Any]:
     asked = question.property
     optimum = asked.optimum or "min"  # JANI has no operator of its own for chains
     target: Any = asked.target

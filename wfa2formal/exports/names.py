@@ -6,9 +6,8 @@ import textwrap
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-_LONGEST_STEM = 40
-_WIDTH = 97
-_MOST_LINES = 12
+_LONGEST_STEM = 40  # a query's name becomes a file's
+_WIDTH, _MOST_LINES = 97, 12  # 100 columns with the slashes, and no pages of a user's text
 
 
 def identifiers(prefix: str, names: Sequence[str]) -> list[str]:

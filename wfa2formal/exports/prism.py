@@ -17,13 +17,13 @@ from wfa2formal.exports.formats import PRISM_OPTIONS, ModelFormat
 from wfa2formal.exports.names import comment
 from wfa2formal.exports.text import numerals, row_texts, write_text
 
-MAX_COMMENTED_TRANSITIONS = 2_000
+MAX_COMMENTED_TRANSITIONS = 2_000  # nobody reads a longer file
 SLOW_TRANSITIONS = 100_000  # Storm parses this many in seconds, and ten times as many in a minute
 SLOW_STATES = 10_000  # a checker tries every command in every state
 MAX_TRANSITIONS = 5_000_000  # such text takes a checker many minutes and gigabytes
 
 _FLAT_TERMS = 32  # both parsers overflow on a long flat `|`, but not on a tree of short ones
-_LARGEST_DENOMINATOR = 10**6
+_LARGEST_DENOMINATOR = 10**6  # a longer fraction reads no better than a decimal
 
 _log = logging.getLogger(__name__)
 

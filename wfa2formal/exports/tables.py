@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from wfa2formal.automata import Automaton
-from wfa2formal.exports.documents import Document, action_names, label_names
+from wfa2formal.exports.documents import Document, label_names
 
 
-def names_table(automaton: Automaton) -> Iterator[str]:
+def names_table(automaton: Automaton, actions: list[str]) -> Iterator[str]:
     """JSON with a line for each label, state and token."""
     labels = zip(automaton.labels, label_names(automaton), strict=True)
     classes = automaton.token_class.tolist()
-    tokens = zip(automaton.alphabet.tokens, action_names(automaton), classes, strict=True)
+    tokens = zip(automaton.alphabet.tokens, actions, classes, strict=True)
     tables = {
         "labels": [{"label": label, "name": name} for label, name in labels],
         "states": [_state(automaton, state) for state in range(automaton.states)],

@@ -7,8 +7,7 @@ from typing import BinaryIO
 import numpy as np
 from scipy.sparse import csr_array
 
-_BRANCHES = 1 << 16
-_PIECES = 256
+_BRANCHES, _PIECES = 1 << 16, 256  # at a time, so that a model's text is never whole in memory
 
 
 def numerals(values: np.ndarray) -> np.ndarray:
