@@ -16,7 +16,7 @@ TIMING_SHARE, TIMING_SECONDS = 0.01, 0.05  # a call this long shows the network'
 MOST_TIMED = 4096  # inputs; a larger batch is no faster for each
 
 
-class Budget:
+class TimeBudget:
     """Learning stops at `learning`, and everything at `end`."""
 
     def __init__(self, network: Network, sample: Sequences, end: Deadline) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from wfa2formal import __version__
 from wfa2formal.automata import Automaton, Kind, Provenance
-from wfa2formal.extraction.budget import Budget
+from wfa2formal.extraction.budget import TimeBudget
 from wfa2formal.networks import Capability, Network
 from wfa2formal.options import ExtractionOptions
 from wfa2formal.sequences import Sequences
@@ -33,7 +33,7 @@ class Job:
     building: Sequences  # without the held-out part: only this may shape the predictions
     options: ExtractionOptions
     focus: Focus
-    budget: Budget
+    budget: TimeBudget
 
     @property
     def kind(self) -> Kind:

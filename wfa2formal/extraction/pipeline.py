@@ -13,7 +13,7 @@ from wfa2formal.automata import COVERING, HELD_OUT, LONGER, Automaton
 from wfa2formal.deadline import Deadline, OutOfTime
 from wfa2formal.errors import LimitError, SampleError
 from wfa2formal.extraction.auto import extract_auto
-from wfa2formal.extraction.budget import Budget
+from wfa2formal.extraction.budget import TimeBudget
 from wfa2formal.extraction.fidelity import measure
 from wfa2formal.extraction.holdout import LEAST_TO_DIVIDE, hold_out
 from wfa2formal.extraction.job import Focus, Job
@@ -69,7 +69,7 @@ def extract(
             building, held_out = hold_out(sequences, chosen.seed)
             if not len(building.tokens):
                 raise SampleError("The sample has no tokens to build from. Give typical inputs.")
-            budget = Budget(network, sequences, deadline)
+            budget = TimeBudget(network, sequences, deadline)
             job = Job(network, sequences, building, chosen, focus, budget)
             return _measured(METHODS[chosen.method](job), job, held_out)
     except OutOfTime:

@@ -8,7 +8,7 @@ from wfa2formal.markov.compiling import (
     input_model,
 )
 from wfa2formal.markov.model import END, NONE, Model, Property
-from wfa2formal.markov.product import Product, Witness
+from wfa2formal.markov.product import Product, WitnessPath
 from wfa2formal.markov.umb import write_umb
 
 __all__ = [
@@ -19,7 +19,7 @@ __all__ = [
     "Problem",
     "Product",
     "Property",
-    "Witness",
+    "WitnessPath",
     "compile_queries",
     "input_layout",
     "input_model",

@@ -25,7 +25,7 @@ from wfa2formal.markov.outcomes import (
     plain_label,
     plain_layout,
 )
-from wfa2formal.markov.product import Extent, Product, Witness
+from wfa2formal.markov.product import Extent, Product, WitnessPath
 from wfa2formal.query import (
     Apply,
     Dominant,
@@ -150,7 +150,7 @@ class Compiler:
                 asked = Property(self._labels[query], optimum, direct.within, direct.never, reward)
         return Problem(query, model, asked, layout)
 
-    def witness(self, query: Query) -> Witness | None:
+    def witness(self, query: Query) -> WitnessPath | None:
         """A shortest input with a path that meets the query's goal, if there is one."""
         with query.named_in_errors():
             return self.product(query.inputs, query.goals, chosen=True, extent="witness").witness()

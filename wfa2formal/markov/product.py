@@ -26,7 +26,7 @@ Extent = Literal["all", "unsettled", "witness"]
 
 
 @dataclass(frozen=True)
-class Witness:
+class WitnessPath:
     tokens: tuple[int, ...]
     states: tuple[int, ...]  # of the automaton, from its start: one more than tokens
     probability: float  # of this path, given the tokens
@@ -99,7 +99,7 @@ class Product:
         steps = self.kernel.steps
         return move, self.targets(moves, move, steps.indices[entries]), steps.data[entries]
 
-    def witness(self) -> Witness | None:
+    def witness(self) -> WitnessPath | None:
         """The likeliest single path among the shortest that satisfy the first formula."""
         found = np.flatnonzero(self.satisfied)
         if not len(found):
@@ -111,7 +111,7 @@ class Product:
         states = self.automaton_state[path[::-1]].tolist()
         groups = self._group[path[::-1]].tolist()[1:]
         tokens = map(self.kernel.likeliest_token, groups, states, states[1:])
-        return Witness(tuple(tokens), tuple(states), float(np.exp(self._log_weight[path[0]])))
+        return WitnessPath(tuple(tokens), tuple(states), float(np.exp(self._log_weight[path[0]])))
 
     def _split(self, keys: np.ndarray) -> tuple[np.ndarray, ...]:
         return np.unravel_index(keys, self._shape)

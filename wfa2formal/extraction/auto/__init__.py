@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 
 from wfa2formal.automata import Automaton, ScoreRanges
 from wfa2formal.extraction.auto.hypothesis import Hypothesis
-from wfa2formal.extraction.auto.prefix_tree import PrefixTree
+from wfa2formal.extraction.auto.observation_tree import ObservationTree
 from wfa2formal.extraction.auto.sizing import Validation, choose, most_states
 from wfa2formal.extraction.auto.tuning import tune
 from wfa2formal.extraction.auto.variants import Supply
@@ -24,7 +24,7 @@ def extract_auto(job: Job) -> Automaton:
     seen, unseen = hold_out(job.building, job.options.seed + 1)
     if not len(seen.tokens):
         seen = job.building
-    trie = PrefixTree(job, Supply(seen, len(job.network.alphabet), rng))
+    trie = ObservationTree(job, Supply(seen, len(job.network.alphabet), rng))
     best, reason = choose(
         replace(job, building=seen), trie, Validation(job, trie, unseen, rng), rng
     )
@@ -46,7 +46,7 @@ def extract_auto(job: Job) -> Automaton:
 
 
 def _by_outcomes(
-    automaton: Automaton, hypothesis: Hypothesis, trie: PrefixTree, rng: np.random.Generator
+    automaton: Automaton, hypothesis: Hypothesis, trie: ObservationTree, rng: np.random.Generator
 ) -> Locator:
     def locate(chunk: Sequences) -> tuple[np.ndarray, Outputs]:
         outputs = trie.network.answers(chunk, every_prefix=True)

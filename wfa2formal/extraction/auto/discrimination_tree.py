@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from wfa2formal.extraction.auto.observation_tree import ROOT, ObservationTree
 from wfa2formal.extraction.auto.outcomes import look_up
-from wfa2formal.extraction.auto.prefix_tree import ROOT, PrefixTree
 from wfa2formal.sequences import Sequences
 
 TOP = 0  # the branch above all others, which sorts prefixes by their own outcome
@@ -22,9 +22,9 @@ class Discriminator:
 
 
 class DiscriminationTree:
-    """Its leaves partition the prefix tree. Branches and leaves share one numbering."""
+    """Its leaves partition the observation tree. Branches and leaves share one numbering."""
 
-    def __init__(self, trie: PrefixTree, most_outcomes: int) -> None:
+    def __init__(self, trie: ObservationTree, most_outcomes: int) -> None:
         self._trie = trie
         outcomes = self._outcomes(np.arange(len(trie)))
         groups = trie.outcome_of.groups(outcomes, trie.weight, most_outcomes)
@@ -33,14 +33,14 @@ class DiscriminationTree:
         self.above = [TOP] * (1 + self._rarest)
         self.tests: dict[int, Discriminator] = {}
         self._below: dict[int, int] = {}  # a branch's "no" side; its "yes" side is one more
-        self.leaf = np.zeros(0, np.int64)  # of each prefix node
+        self.leaf = np.zeros(0, np.int64)  # of each tree node
 
     @property
     def leaves(self) -> int:
         return len(self.above) - len(self.tests) - 1
 
     def sort_new_nodes(self, most_leaves: int) -> None:
-        """Send the nodes that the prefix tree has gained down to their leaves."""
+        """Send the nodes that the observation tree has gained down to their leaves."""
         nodes = np.arange(len(self.leaf), len(self._trie))
         outcomes = self._outcomes(nodes)
         for outcome in np.unique(outcomes).tolist():

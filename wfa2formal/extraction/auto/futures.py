@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from wfa2formal.extraction.auto.prefix_tree import PrefixTree
+from wfa2formal.extraction.auto.observation_tree import ObservationTree
 from wfa2formal.networks import Capability, Network, States
 
 DIMENSIONS = 12  # few enough for nearest anchors to be found fast
@@ -23,7 +23,7 @@ class Futures:
     state, fitted once, stands in for them.
     """
 
-    def __init__(self, trie: PrefixTree, rng: np.random.Generator) -> None:
+    def __init__(self, trie: ObservationTree, rng: np.random.Generator) -> None:
         network = self._network = trie.network
         self._has_hidden, count = network.offers(Capability.RESUME), SUFFIXES[network.cost.rereads]
         longest = np.clip(0.8 * trie.supply.mean_prefixes, 4, LONGEST_SUFFIX)

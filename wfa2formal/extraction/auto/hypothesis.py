@@ -8,7 +8,7 @@ from scipy.sparse import csr_array, eye_array
 
 from wfa2formal.automata import Automaton, Provenance
 from wfa2formal.automata.minimisation import access_inputs, equivalent_states
-from wfa2formal.extraction.auto.prefix_tree import ROOT, PrefixTree
+from wfa2formal.extraction.auto.observation_tree import ROOT, ObservationTree
 from wfa2formal.extraction.counting import group_means, heaviest, pair_counts, ranking_with_top
 from wfa2formal.extraction.job import Job
 from wfa2formal.extraction.observing import Locator
@@ -20,7 +20,7 @@ class Hypothesis:
 
     automaton: Automaton
     outcome: np.ndarray  # (states,)
-    members: np.ndarray  # the state of each of the prefix tree's first nodes, or -1
+    members: np.ndarray  # the state of each of the observation tree's first nodes, or -1
     learner: str
     # The learner found no input on which more states would change the top label.
     closed: bool = False
@@ -35,16 +35,16 @@ class Learner(Protocol):
 
 @dataclass(frozen=True)
 class Partition:
-    """The first nodes of the prefix tree, sorted into states."""
+    """The first nodes of the observation tree, sorted into states."""
 
-    trie: PrefixTree
+    trie: ObservationTree
     state: np.ndarray  # (nodes,)
     outcome: np.ndarray  # (states,) the commonest among the members
     scores: np.ndarray  # (states, labels)
     weight: np.ndarray  # (states,)
 
     @classmethod
-    def of(cls, trie: PrefixTree, state: np.ndarray, weights: np.ndarray) -> "Partition":
+    def of(cls, trie: ObservationTree, state: np.ndarray, weights: np.ndarray) -> "Partition":
         count, nodes = int(state.max()) + 1, slice(len(state))
         weights = weights.copy()
         if not trie.network.answers_empty:
@@ -71,7 +71,7 @@ def weighted_automaton(
     token_class: np.ndarray,
     examples: np.ndarray,
 ) -> Automaton:
-    """`rows` has a row for each state and, within it, each class. `examples` are prefix nodes."""
+    """`rows` has a row for each state and, within it, each class. `examples` are tree nodes."""
     return job.automaton(
         start=int(partition.state[ROOT]),
         token_class=token_class,

@@ -16,8 +16,8 @@ from wfa2formal.extraction.auto.hypothesis import (
     moore_machine,
     weighted_automaton,
 )
+from wfa2formal.extraction.auto.observation_tree import ROOT, ObservationTree
 from wfa2formal.extraction.auto.outcomes import look_up
-from wfa2formal.extraction.auto.prefix_tree import ROOT, PrefixTree
 from wfa2formal.extraction.auto.token_classes import CLASSES, PROBES, token_classes
 from wfa2formal.extraction.counting import group_means, heaviest, pair_counts
 from wfa2formal.extraction.job import Job
@@ -33,11 +33,11 @@ K_MEANS_STEPS = 4  # the halving has done most of the work
 class Interpolation:
     name = "interpolation"
 
-    def __init__(self, job: Job, trie: PrefixTree, rng: np.random.Generator) -> None:
+    def __init__(self, job: Job, trie: ObservationTree, rng: np.random.Generator) -> None:
         self._job, self._trie = job, trie
         nodes = trie.fill(NODES[job.network.cost.rereads])
         self._futures = Futures(trie, rng)
-        self._points = self._futures(trie.states[:nodes])  # of the prefix tree's first nodes
+        self._points = self._futures(trie.states[:nodes])  # of the observation tree's first nodes
         self._token_class, self._representatives = token_classes(
             job, trie, self._futures, self._points
         )

@@ -12,7 +12,7 @@ from wfa2formal.deadline import OutOfTime
 from wfa2formal.extraction.auto.hypothesis import Hypothesis, Learner
 from wfa2formal.extraction.auto.interpolation import Interpolation
 from wfa2formal.extraction.auto.labelling import LabelledInputs, label_inputs
-from wfa2formal.extraction.auto.prefix_tree import PrefixTree
+from wfa2formal.extraction.auto.observation_tree import ObservationTree
 from wfa2formal.extraction.auto.splitting import SCORE_WEIGHT, Splitting
 from wfa2formal.extraction.job import Job
 from wfa2formal.extraction.tracing import subsample
@@ -34,7 +34,7 @@ class Validation:
     """Scores hypotheses on sequences that no learner sees, padded out with variants."""
 
     def __init__(
-        self, job: Job, trie: PrefixTree, unseen: Sequences, rng: np.random.Generator
+        self, job: Job, trie: ObservationTree, unseen: Sequences, rng: np.random.Generator
     ) -> None:
         self._trie, self._unseen, self._rng = trie, unseen, rng
         self._budget = job.budget
@@ -67,7 +67,7 @@ class Validation:
         return self.errors[hypothesis]
 
 
-def most_states(job: Job, trie: PrefixTree) -> int:
+def most_states(job: Job, trie: ObservationTree) -> int:
     tokens = len(job.network.alphabet)
     if tokens > SMALL_ALPHABET:
         return job.states or LARGE_ALPHABET_CAP
@@ -76,7 +76,7 @@ def most_states(job: Job, trie: PrefixTree) -> int:
 
 
 def choose(
-    job: Job, trie: PrefixTree, validation: Validation, rng: np.random.Generator
+    job: Job, trie: ObservationTree, validation: Validation, rng: np.random.Generator
 ) -> tuple[Hypothesis, str]:
     """The hypothesis to keep, and why it has no more states."""
     earlier: list[Hypothesis] = []
@@ -92,7 +92,7 @@ def choose(
 
 def _grow(
     job: Job,
-    trie: PrefixTree,
+    trie: ObservationTree,
     validation: Validation,
     rng: np.random.Generator,
     earlier: list[Hypothesis],

@@ -21,7 +21,7 @@ from wfa2formal.extraction.auto.hypothesis import (
     weighted_automaton,
 )
 from wfa2formal.extraction.auto.labelling import LabelledInputs, label_inputs
-from wfa2formal.extraction.auto.prefix_tree import ROOT, PrefixTree
+from wfa2formal.extraction.auto.observation_tree import ROOT, ObservationTree
 from wfa2formal.extraction.counting import (
     first_in_groups,
     group_means,
@@ -51,7 +51,7 @@ class Splitting:
     name = "suffix tests"
 
     def __init__(
-        self, job: Job, trie: PrefixTree, most_states: int, rng: np.random.Generator
+        self, job: Job, trie: ObservationTree, most_states: int, rng: np.random.Generator
     ) -> None:
         self._job, self._trie, self._rng = job, trie, rng
         self._tokens = len(job.network.alphabet)
@@ -79,7 +79,7 @@ class Splitting:
         # A start state without an output may only merge away after one more split.
         least_room = int(moore and not job.network.answers_empty)
         while True:
-            # Few large additions to the prefix tree take fewer calls than many small ones.
+            # Few large additions to the observation tree take fewer calls than many small ones.
             coming = min(states, 1 << tree.leaves.bit_length())
             self._trie.fill(NODES_PER_ROW * coming * self._tokens)
             self._table = self._tabulate(most_leaves if self._fitting else states)

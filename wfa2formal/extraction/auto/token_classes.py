@@ -4,7 +4,7 @@ import numpy as np
 
 from wfa2formal.extraction.auto.futures import Futures, principal_axes
 from wfa2formal.extraction.auto.geometry import central_members, cluster
-from wfa2formal.extraction.auto.prefix_tree import PrefixTree
+from wfa2formal.extraction.auto.observation_tree import ObservationTree
 from wfa2formal.extraction.job import Job
 
 # By whether the network rereads. Each state asks it about each class, and each probe each token.
@@ -16,7 +16,7 @@ MOST_SINGLED_OUT = 1000  # or a query's word list would undo the classes
 
 
 def token_classes(
-    job: Job, trie: PrefixTree, futures: Futures, points: np.ndarray
+    job: Job, trie: ObservationTree, futures: Futures, points: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The class of each token, and a token that stands for each class."""
     network, tokens = job.network, np.arange(len(job.network.alphabet))
@@ -33,7 +33,7 @@ def token_classes(
     return classes, central_members(signatures, weights, classes)
 
 
-def _signatures(trie: PrefixTree, futures: Futures, points: np.ndarray) -> np.ndarray:
+def _signatures(trie: ObservationTree, futures: Futures, points: np.ndarray) -> np.ndarray:
     """Where each token takes a few well-spread states: (tokens, dimensions)."""
     network, nodes = trie.network, np.arange(len(points))
     if network.cost.rereads:

@@ -22,7 +22,7 @@ TIME_SHARE = 0.2  # each node is run again for every test above its leaf
 RARE = 1e-3  # an outcome of fewer prefixes may be missing from the first nodes
 
 
-class PrefixTree:
+class ObservationTree:
     """Node 0 is the empty prefix; any other is its parent and one token. Nodes are only added.
 
     `visits` counts the inputs that pass through each node, those not from the sample for less.
