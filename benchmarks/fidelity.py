@@ -1,6 +1,7 @@
 """Fidelity and time of the default extraction, on any folder of networks.
 
     python benchmarks/fidelity.py NETWORKS [NAME[:KIND[:STATES]] ...] [--seeds N] [--aalpy]
+    python benchmarks/fidelity.py NETWORKS [NAME ...] --observed
 
 Each NETWORKS/NAME holds network.toml, train.txt to extract from and test.txt to score on. Without
 names, every folder runs: with its rows of targets.toml, or else with the defaults. Times are
@@ -10,6 +11,7 @@ The exit status is 1 if the first seed misses a row's `must`.
 """
 
 import argparse
+import json
 import sys
 import tomllib
 from collections.abc import Iterator
@@ -18,6 +20,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+import numpy as np
 import torch
 from harness import print_header, print_row, timed
 from threadpoolctl import threadpool_limits
@@ -79,14 +82,42 @@ def run(folder: Path, case: Case, seeds: int, with_peer: bool) -> bool:
     return rates[0] >= case.get("must", 0)
 
 
+def observed_gaps(folder: Path) -> None:
+    """How far `observed` is from the network's own frequencies on train.txt, for any label."""
+    network = w2f.Network.from_card(folder / "network.toml")
+    sample = network.alphabet.encode(w2f.read_sequences(folder / "train.txt"))
+    automaton, top = w2f.extract(network, sample), network.answers(sample, every_prefix=True).top
+    owners, longest = np.repeat(np.arange(len(sample)), sample.lengths), int(sample.lengths.max())
+    gaps = []
+    for number, name in enumerate(network.labels):
+        label, met = f"label({json.dumps(name)})", top[sample.steps] == number
+        firsts = sample.depths[sample.steps][met][np.unique(owners[met], return_index=True)[1]]
+        shares = np.cumsum(np.bincount(firsts, minlength=longest + 1)) / len(sample)
+        within = w2f.reach_probabilities(automaton, label, steps=longest)[:, automaton.start]
+        text = f"ever: probability(eventually {label})\nlast: probability(finally {label})"
+        ever, last = (result.value for result in w2f.check(automaton, text))
+        ends = np.mean((top[sample.whole_prefixes] == number) & (sample.lengths > 0))
+        gaps.append([ever - shares[-1], np.abs(within - shares).max(), last - ends])
+    worst = (f"{gap:.4f}" for gap in np.abs(gaps).max(axis=0))
+    print_row(folder.name, automaton.states, f"{len(automaton.observed.ends):,}", *worst)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description="Fidelity and time of the default extraction.")
     parser.add_argument("networks", type=Path, help="a folder with a folder for each network")
     parser.add_argument("names", nargs="*", help="such as news, or news:wfa:41; by default all")
     parser.add_argument("--seeds", type=int, default=1, help="show the range over this many")
     parser.add_argument("--aalpy", action="store_true", help="run AALpy's KV side by side")
+    parser.add_argument("--observed", action="store_true", help="measure the observed chain")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
+    if arguments.observed:
+        print_header("network", "states", "nodes", "eventually", "within k", "finally")
+        for name in dict.fromkeys(
+            it["network"] for it in cases(arguments.networks, arguments.names)
+        ):
+            observed_gaps(arguments.networks / name)
+        return
     titles = "network", "kind", "states", "CR", "must", "aim", "seconds", "passes", "predict"
     print_header(*titles, *["AALpy"] * arguments.aalpy)
     with threadpool_limits(1):
