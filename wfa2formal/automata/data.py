@@ -144,11 +144,21 @@ class AutomatonData:
         return np.bincount(self.nodes(observed=True).state, self.observed.visits, self.states)
 
     @cached_property
+    def entered(self) -> np.ndarray:
+        """For each state, whether some input of one token or more can lead there."""
+        entered, level = np.zeros(self.states, bool), np.array([self.start])
+        while len(level):
+            targets = np.unique(self.rows[np.unique(self.row_of[level])].indices)
+            level = targets[~entered[targets]]
+            entered[level] = True
+        return entered
+
+    @cached_property
     def stateless_tops(self) -> np.ndarray:
-        """(states, labels) where the sample had a label on top that no state has."""
+        """(states, labels) where the sample had a label on top that no entered state has."""
         nodes, found = self.nodes(observed=True), np.zeros(self.scores.shape, bool)
         found[nodes.state, nodes.top] = nodes.top != self.top[nodes.state]
-        found[:, self.top[self.rows.indices]] = False
+        found[:, self.top[self.entered]] = False
         return found
 
     def nodes(self, *, observed: bool) -> Nodes:

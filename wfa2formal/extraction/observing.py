@@ -51,6 +51,9 @@ def observe(
                     outputs = network.answers(chunk, every_prefix=True)
                 else:
                     path, outputs = locate(chunk)
+            # In a state that no input reaches, a prefix's scores would escape every claim.
+            if len(lost := chunk.steps[~automaton.entered[path[chunk.steps]]]):
+                path[lost] = random_path(automaton, chunk, rng)[lost]
             places = slice(None) if network.answers_empty else chunk.steps
             extremes.add(path[places], outputs.scores[places])
             paths.append(path.astype(np.int32))

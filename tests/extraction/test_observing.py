@@ -1,0 +1,28 @@
+import numpy as np
+
+import wfa2formal as w2f
+from wfa2formal.deadline import Deadline
+from wfa2formal.extraction.budget import TimeBudget
+from wfa2formal.extraction.job import Focus, Job
+from wfa2formal.extraction.observing import observe
+from wfa2formal.options import ExtractionOptions
+
+
+def test_a_peak_is_not_lost_in_a_state_that_no_input_reaches():
+    keys = {"vocabulary": ["a", "b"], "labels": ["no", "yes"]}
+    network = w2f.Network.from_function(
+        lambda it: [0.05, 0.95] if "b" in it else [0.9, 0.1], **keys
+    )
+    sample = network.alphabet.encode(["a a", "a b"])
+    budget = TimeBudget(network, sample, Deadline())
+    job = Job(network, sample, sample, ExtractionOptions(), Focus(), budget)
+    scores = [[0.9, 0.1], [0.05, 0.95]]
+    cut_off = w2f.from_arrays([[0, 0], [1, 1]], scores, tokens="ab", labels=network.labels)
+
+    def locate(chunk):
+        outputs = network.answers(chunk, every_prefix=True)
+        return np.array(outputs.top), outputs
+
+    claims = "low: certain(always score(yes) < 0.9)\nlabel: certain(always no)"
+    results = w2f.check(observe(job, cut_off, locate), claims)
+    assert [result.verdict for result in results] == ["unknown", "unknown"]
