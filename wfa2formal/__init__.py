@@ -10,12 +10,12 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "Automaton": "automata",
-    "load": "automata",
+    "load": "api.automata",
     "read_sequences": "samples",
     "Network": "networks",
     "Outputs": "networks",
     "Stepper": "networks",
-    "extract": "extraction",
+    "extract": "api.extracting",
     "score": "extraction",
     "explain": "explanation",
     "learning_analysis": "extraction.learning",
@@ -28,10 +28,10 @@ _HOMES = {
     "export": "exports",
     "verify": "api.verifying",
     "assert_holds": "api.verifying",
-    "from_arrays": "automata.building",
-    "from_aalpy": "automata.aalpy_bridge",
+    "from_arrays": "api.automata",
+    "from_aalpy": "api.automata",
     "to_aalpy": "automata.aalpy_bridge",
-    "read_aalpy_dot": "automata.aalpy_bridge",
+    "read_aalpy_dot": "api.automata",
     "Wfa2FormalError": "errors",
 }
 __all__ = list(_HOMES)

@@ -15,7 +15,7 @@ from unittest.mock import Mock
 import pytest
 
 import wfa2formal as w2f
-from wfa2formal.cli.commands.demo import demo
+from wfa2formal.cli import application
 
 ROOT = Path(__file__).parents[2]
 
@@ -24,7 +24,7 @@ ROOT = Path(__file__).parents[2]
 def demo_run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
     with redirect_stdout(StringIO()) as printed:
-        demo(folder)
+        application()(["demo", "-o", str(folder)], standalone_mode=False)
     return folder, printed.getvalue()
 
 
@@ -187,7 +187,7 @@ def test_a_label_with_a_line_break_keeps_to_its_line(cli, files):
 
 
 def test_sigterm_leaves_no_temporary_file(cli, files, monkeypatch):
-    def write_table(_):
+    def write_table(*_):
         os.kill(os.getpid(), signal.SIGTERM)
         yield "never written"
 

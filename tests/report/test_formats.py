@@ -100,7 +100,7 @@ def test_every_format_carries_warnings_and_caveats(ask, written):
     for text in texts:
         for words in "no better than a constant", "of a codebook":
             assert words in text
-    assert "no better than a constant" in automaton._repr_html_()
+    assert "no better than a constant" in results.automaton._repr_html_()
 
 
 def test_a_search_says_what_it_rests_on_in_every_format(verified, written):

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from wfa2formal.api.automata import InteractiveAutomaton
 from wfa2formal.automata import Automaton
 from wfa2formal.files import FilePath
 from wfa2formal.report import notes, terminal, writing
@@ -26,11 +27,11 @@ class Results(ResultSet):
         )
 
     @cached_property
-    def automaton(self) -> Automaton:
+    def automaton(self) -> InteractiveAutomaton:
         """The automaton that the run used. If it needed none, one is extracted now."""
         automaton = self.extract() if self.extract else self.surrogate
         assert automaton is not None
-        return automaton
+        return InteractiveAutomaton.of(automaton)
 
     def write(self, path: FilePath) -> None:
         """Write a report. The ending gives the format: .html, .md, .json or .xml (JUnit)."""

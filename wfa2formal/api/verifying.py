@@ -7,7 +7,8 @@ from wfa2formal.api.checking import require_automaton
 from wfa2formal.api.results import Results
 from wfa2formal.automata import Automaton
 from wfa2formal.deadline import Deadline
-from wfa2formal.errors import AutomatonError, UsageError
+from wfa2formal.errors import UsageError
+from wfa2formal.extraction import require_own
 from wfa2formal.files import FilePath
 from wfa2formal.networks import Network, require_network
 from wfa2formal.options import VerificationOptions, taking
@@ -40,9 +41,7 @@ def verify(
     settings = VerificationOptions.of(options)
     if automaton is not None:
         require_automaton(automaton)
-        same_task = (automaton.labels, automaton.task) == (network.labels, network.task)
-        if not same_task or automaton.provenance.network_digest not in ("", network.digest):
-            raise AutomatonError("The automaton is of a network with different weights or labels.")
+        require_own(automaton, network)
     session = Session(network, sample, queries, automaton, settings)
     return Results.of(
         session.run(), lambda: session.surrogate.extract(Deadline.after(settings.time_budget))

@@ -33,11 +33,6 @@ class Automaton(AutomatonData):
             f"{len(self.labels)} labels>"
         )
 
-    def _repr_html_(self) -> str:
-        from wfa2formal.report.page import automaton_html
-
-        return automaton_html(self)
-
     def predict(self, sample: Sample) -> list[str]:
         """The label of each sequence: the top label of the average over all paths.
 

@@ -6,7 +6,7 @@ from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from wfa2formal.errors import FileError
 
@@ -32,15 +32,16 @@ def _without_progress() -> Iterator[None]:
 
 
 def demo(
+    invocation: Context,
     output: Annotated[
         Path | None,
         Option("--output", "-o", help="An empty or new folder. [default: a temporary one]"),
     ] = None,
 ) -> None:
     """Train a small network and take it through every step."""
-    from wfa2formal.cli import application
     from wfa2formal.demo import write_network
 
+    program = invocation.find_root().command
     folder = output or Path(tempfile.mkdtemp(prefix="wfa2formal-demo-"))
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -55,5 +56,5 @@ def demo(
         for purpose, command in STEPS.items():
             print(f"\n# {purpose}\n$ wfa2formal {command}", flush=True)
             # A violated query is what the demo sets out to show, so its status is not passed on.
-            application()(shlex.split(command), prog_name="wfa2formal", standalone_mode=False)
+            program(shlex.split(command), prog_name="wfa2formal", standalone_mode=False)
     print(f"\nThe report is {folder.resolve() / 'report.html'}")
