@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
-from numbers import Integral
 
 
 class Wfa2FormalError(Exception):
@@ -35,16 +34,6 @@ class QueryError(Wfa2FormalError):
 
 class LimitError(Wfa2FormalError):
     """The input is past a stated limit of size or nesting."""
-
-
-def require_whole(name: str, value: object, *, least: int) -> None:
-    if not isinstance(value, Integral) or int(value) < least:
-        raise UsageError(f"`{name}` must be a whole number of at least {least}, not {value!r}.")
-
-
-def require_time_budget(time_budget: float | None) -> None:
-    if time_budget is not None and not time_budget > 0:
-        raise UsageError(f"The time budget must be above 0 seconds, not {time_budget}.")
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

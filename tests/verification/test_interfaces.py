@@ -72,7 +72,7 @@ def test_the_command_refuses_bad_options(cli, files, options, message):
 
 def test_an_automaton_of_other_weights_is_refused(double):
     other = networks.table([[0, 1], [1, 0]], [[3, 0], [0, 3]]).network("ab", ("no", "yes"))
-    with pytest.raises(AutomatonError, match="different weights"):
+    with pytest.raises(AutomatonError, match="other weights"):
         verify(*double, STAYS, automaton=extract(other, double[1]))
 
 

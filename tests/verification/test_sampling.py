@@ -48,7 +48,7 @@ def test_no_estimate_without_an_input_that_counts(parity):
 
 
 def test_a_poor_automaton_has_no_veto(parity):
-    sample, query = networks.texts("ab", 600), "q: probability(finally odd) >= 0.1"
+    sample, query = networks.texts("ab", 600), "q: probability(finally odd) over any{30} >= 0.1"
     constant = extract(parity, sample, states=1)
     [result] = results = verify(parity, sample, query, automaton=constant)
     assert (result.verdict, result.evidence, results.status) == ("holds", "tested", 0)

@@ -40,6 +40,11 @@ def answer(
     )
 
 
+def mean_answer(automaton: Automaton, query: Query, storm: Storm, timeout: float | None) -> Result:
+    """The answer to one query, without asking how it varies among the states' members."""
+    return _answer(Compiler(automaton, [query], portable=False), query, storm, timeout)
+
+
 def _answer(compiler: Compiler, query: Query, storm: Storm, timeout: float | None) -> Result:
     result = Result(name=query.name, query=query)
     if not query.question.seeks_witness:
@@ -64,10 +69,7 @@ def _doubted(result: Result, automaton: Automaton, storm: Storm, timeout: float 
             if firm and result.witness is not None:
                 result = _with_witness(result, Compiler(automaton), adverse)
         else:
-            others = (
-                _answer(Compiler(automaton, [one], portable=False), one, storm, timeout).value
-                for one in readings
-            )
+            others = (mean_answer(automaton, one, storm, timeout).value for one in readings)
             firm = all(_same(result.value, other) for other in others)
         if not firm:
             known = automaton.ranges is None or automaton.ranges.known

@@ -27,5 +27,6 @@ def open_to_read_text(path: Path, card: Path | None) -> Automaton:
 
     network = Network.from_card(card)
     network.require_fit(automaton.alphabet)
-    tokenizer = network.alphabet.tokenizer
-    return replace(automaton, alphabet=replace(automaton.alphabet, tokenizer=tokenizer))
+    tokenizer, normalise = network.alphabet.tokenizer, network.alphabet.normalise
+    alphabet = replace(automaton.alphabet, tokenizer=tokenizer, normalise=normalise)
+    return replace(automaton, alphabet=alphabet)

@@ -3,6 +3,6 @@
 from wfa2formal.extraction.fidelity import score
 from wfa2formal.extraction.job import Focus
 from wfa2formal.extraction.ownership import require_own
-from wfa2formal.extraction.pipeline import extract
+from wfa2formal.extraction.pipeline import extract, focus_on
 
-__all__ = ["Focus", "extract", "require_own", "score"]
+__all__ = ["Focus", "extract", "focus_on", "require_own", "score"]

@@ -65,7 +65,7 @@ def extract(
         with network.until(deadline):
             network, sequences = network.bind(sample, seed=chosen.seed)
             if queries is not None:
-                focus = _focus(parse(queries, network.alphabet, network.labels), focus)
+                focus = focus_on(parse(queries, network.alphabet, network.labels), focus)
             building, held_out = hold_out(sequences, chosen.seed)
             if not len(building.tokens):
                 raise SampleError("The sample has no tokens to build from. Give typical inputs.")
@@ -79,7 +79,9 @@ def extract(
         ) from None
 
 
-def _focus(queries: Queries, given: Focus) -> Focus:
+def focus_on(queries: Queries, given: Focus) -> Focus:
+    """`given`, and the tokens and conditions of the queries."""
+
     def conditions(scores: np.ndarray, top: np.ndarray) -> np.ndarray:
         parts = partial(output_truths, queries.output_tests), given.conditions
         return np.column_stack([part(scores, top) for part in parts if part])

@@ -88,10 +88,6 @@ class Network:
         self._table, self._plain = table, BlackBox(*parts)
         self._engine = Stepped(*parts) if self.offers(Capability.RESUME) else self._plain
 
-    @property
-    def black_box(self) -> bool:
-        return not self.offers(Capability.RESUME)
-
     def offers(self, capability: Capability) -> bool:
         return capability in self._backend.capabilities
 

@@ -3,8 +3,6 @@
 import math
 from collections.abc import Iterator
 
-import numpy as np
-
 from wfa2formal.automata import Automaton
 from wfa2formal.query import (
     Apply,
@@ -27,10 +25,10 @@ _DOUBTS = {
     "there is no value.",
     Doubt.TOO_CLOSE: "The threshold lies between Storm's bounds, and the model is too large for "
     "exact arithmetic.",
-    Doubt.MIXED_STATES: "The answer depends on states whose members' scores lie on both sides of a "
-    "threshold. Use `verify`, or give `extract` these queries to get states that do not.",
-    Doubt.NO_RANGES: "This automaton's file has format version 1, which holds only mean scores, "
-    "and the answer depends on their range. Extract it again.",
+    Doubt.MIXED_STATES: "The answer depends on states whose members differ in one of its "
+    "conditions. Use `verify`, or give `extract` these queries to get states that do not.",
+    Doubt.NO_RANGES: "The answer depends on the range of the states' scores, and this automaton "
+    "has only their means. Extract it again, with these queries and time to read the sample.",
     Doubt.NO_LENGTHS: "This automaton's file has format version 1, which lacks the sample's "
     "lengths, so its number over `observed` may be far off. Extract it again.",
     Doubt.OUT_OF_TIME: "The time budget ran out, so less was tried than the other budgets allow.",
@@ -46,7 +44,7 @@ def on_run(results: ResultSet) -> Iterator[str]:
         yield f"{percent(share)} of the sample's tokens are unknown to the network."
     if results.alphabet.codebook is not None and not results.verification:
         yield (
-            f"The network reads vectors. ResultSet range over inputs made of the "
+            f"The network reads vectors. Results range over inputs made of the "
             f"{len(results.alphabet):,} vectors of a codebook, and say nothing of other vectors."
         )
 
@@ -105,10 +103,11 @@ def _on_emptiness(result: Result, results: ResultSet) -> Iterator[str]:
 
 def _on_automaton(result: Result, automaton: Automaton) -> Iterator[str]:
     query, question = result.query, result.query.question
+    observed = isinstance(query.inputs, ObservedInputs)
     if result.evidence != "proved" and not result.doubts & (Doubt.MIXED_STATES | Doubt.NO_RANGES):
-        idle: list[Formula] = [test for test in query.tests if _never(automaton, test)]
+        idle: list[Formula] = [test for test in query.tests if _never(automaton, test, observed)]
         whole = (part for part in conditions(*query.formulas) if isinstance(part, Apply))
-        for part in idle or [part for part in whole if _never(automaton, part)]:
+        for part in idle or [part for part in whole if _never(automaton, part, observed)]:
             yield f"No state of the automaton is one where {describe_formula(part)}."
     if query.inputs.may_not_end and automaton.stop_label is None:
         yield "The model has no end token, so its texts never end and have no last step."
@@ -121,9 +120,9 @@ def _on_automaton(result: Result, automaton: Automaton) -> Iterator[str]:
         )
 
 
-def _never(automaton: Automaton, condition: Formula) -> bool:
+def _never(automaton: Automaton, condition: Formula, observed: bool) -> bool:
     """Whether a condition on the output alone is false after every token."""
     if any(isinstance(test, Reads) for test in tests(condition)):
         return False
-    truth = holds_at(condition, Steps(automaton.scores, automaton.top, np.zeros(1, np.int64)))
-    return not truth.any() or not truth[automaton.rows.indices].any()
+    nodes = automaton.nodes(observed=observed)
+    return not holds_at(condition, Steps.of(automaton, nodes))[automaton.entered[nodes.state]].any()

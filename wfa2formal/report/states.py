@@ -84,7 +84,8 @@ def groups(automaton: Automaton) -> list[Group]:
 def _followers(automaton: Automaton, label: int) -> dict[int, float]:
     if (seen := automaton.observed) is None:
         return {}
-    leaving = automaton.top[seen.source] == label
-    counts = np.bincount(automaton.top[seen.target[leaving]], seen.count[leaving])
+    top = automaton.nodes(observed=True).top
+    leaving = top[seen.source] == label
+    counts = np.bincount(top[seen.target[leaving]], seen.count[leaving])
     commonest = np.argsort(-counts, kind="stable")[: min(_FOLLOWERS, np.count_nonzero(counts))]
     return {int(after): float(counts[after] / counts.sum()) for after in commonest}

@@ -10,13 +10,13 @@ import numpy as np
 
 from wfa2formal.automata import Automaton
 from wfa2formal.automata.running import distributions
-from wfa2formal.checking import answer
+from wfa2formal.checking import mean_answer
 from wfa2formal.deadline import Deadline
 from wfa2formal.errors import LimitError, QueryError
-from wfa2formal.extraction import Focus, extract
+from wfa2formal.extraction import Focus, extract, focus_on
 from wfa2formal.extraction.counting import first_in_groups, heaviest
 from wfa2formal.options import ExtractionOptions, VerificationOptions
-from wfa2formal.query import Queries, Query, Steps, holds_at, judge
+from wfa2formal.query import Queries, Query, judge
 from wfa2formal.query.questions import QUESTIONS
 from wfa2formal.results import Refinement, Result
 from wfa2formal.sequences import Sequences
@@ -68,11 +68,7 @@ class Surrogate:
             wanted = min(len(network.labels) + STATES_PER_TEST * len(tests), MOST_STATES)
             options["states"] = max(wanted, least_states)
 
-        def truths(scores: np.ndarray, top: np.ndarray) -> np.ndarray:
-            steps = Steps(scores, top, np.zeros(1, np.int64))
-            return np.array([holds_at(test, steps) for test in tests], bool).reshape(-1, len(top)).T
-
-        focus = Focus(tuple(self._queries.named_tokens), truths, self._lessons)
+        focus = replace(focus_on(self._queries, Focus(inputs=self._lessons)), ranges=False)
         return extract(network, self._runner.sample, focus=focus, **options)
 
     def refine(self, query: Query, spurious: Sequences) -> bool:
@@ -103,11 +99,11 @@ class Surrogate:
         question = query.question
         if question.seeks_witness:
             question = QUESTIONS["min_probability" if question.minimises else "max_probability"]
-        asked = Queries("", (replace(query, question=question, bound=None),))
+        asked = replace(query, question=question, bound=None)
         if not (seconds := min(self._deadline.left, STORM_SECONDS)):
             return Result(name=query.name, query=query)
         try:
-            return answer(automaton, asked, storm, timeout=seconds)[0]
+            return mean_answer(automaton, asked, storm, seconds)
         except (LimitError, QueryError) as error:
             return Result(name=query.name, query=query, failure=str(error))
 
