@@ -1,10 +1,12 @@
 """Reading text, and writing files so that a failure leaves the old ones whole."""
 
+import io
+import json
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from wfa2formal.errors import FileError
 
@@ -19,16 +21,30 @@ def reading(path: FilePath, what: str) -> Iterator[None]:
     except OSError as error:
         raise FileError(f"Cannot read the {what} {path}: {error.strerror or error}.") from error
     except UnicodeDecodeError as error:
-        raise FileError(
-            f"The {what} {path} is not UTF-8 text (it holds the byte "
-            f"0x{error.object[error.start]:02x}). Save it as UTF-8."
+        raise not_text(
+            path, what, f"it holds the byte 0x{error.object[error.start]:02x}"
         ) from error
 
 
+def not_text(path: FilePath, what: str, reason: str) -> FileError:
+    return FileError(
+        f"The {what} {path} is not UTF-8 text, nor UTF-16 with a byte-order mark ({reason}). "
+        "Save it as UTF-8."
+    )
+
+
+def as_text(stream: Any) -> io.TextIOWrapper:
+    """A buffered stream as text: UTF-8 or UTF-16 by its byte-order mark, with plain line ends."""
+    # Given three bytes, this looks at the mark alone and makes no guess from the content.
+    return io.TextIOWrapper(stream, json.detect_encoding(stream.peek(3)[:3]))
+
+
 def read_text(path: FilePath, what: str) -> str:
-    """The text of a UTF-8 file, without a byte-order mark and with plain line ends."""
-    with reading(path, what):
-        return Path(path).read_text(encoding="utf-8-sig")
+    with reading(path, what), Path(path).open("rb") as stream:
+        text = as_text(stream).read()
+    if "\0" in text[:100] and text.count("\0") > 1:  # a single one may be a token
+        raise not_text(path, what, "it holds NUL bytes")
+    return text
 
 
 @contextmanager

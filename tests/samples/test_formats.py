@@ -29,10 +29,16 @@ FILES = [
     ("s.tsv", 'note\ttext\n"so" good\ta b,c\n\té\n"\tb a a\n'),
     ("s.txt", "label\ttext\nx\ta b,c\ny\té\nx\tb a a\n"),
     ("s.spice", "3 4\n2 a b,c\n1 é\n3 b a a\n"),
+    ("s.csv", 'id,text,mass\n,,kg\n1,"a b,c",2\n2,é,1\n3,b a a,3\n'),
+    ("abbadingo.dat", "3 4\n1 2 a b,c\n-1 1 é\nyes 3 b a a\n"),
+    ("flexfringe.dat", "3:1 4:2\n1 2:7 a:1,2 b,c:3,4/x\n0 1:7 é:0,0\n1 3:7 b:1,1 a:1,1 a:2,2\n"),
+    ("s.csv", 'id,text,n\n1,"a b,c",2\nSubtotal,,2\n2,é,1\n3,b a a,3\nGrand Total:,,6\n'),
 ]
 SAVED = {
     "plainly": str.encode,
     "on Windows": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+    "by PowerShell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "big end first": lambda text: f"\ufeff{text}".encode("utf-16-be"),
     "compressed": lambda text: gzip.compress(text.encode()),
 }
 
@@ -126,7 +132,22 @@ def test_standard_input_and_pipes_can_be_read_twice(monkeypatch):
     [
         ("s.txt", "\n \n", "s.txt is empty"),
         ("s.csv", "id,text\n", "s.csv is empty"),
-        ("s.txt", TEXT.encode("utf-16"), "not UTF-8"),
+        ("s.txt", TEXT.encode("utf-16")[:-1], "not UTF-8"),
+        ("s.txt", TEXT.encode("utf-32"), "not UTF-8"),
+        ("s.txt", "20 2\n" + "0 2 a b\n" * 19 + "1 3 a\n", "line 21: in an Abbadingo"),
+        ("s.txt", "0 1 a\n1 2 a b\n0 0\n" * 3, "Abbadingo file. Its first line"),
+        ("s.csv", "time,volts,text\ns,V,1\n0,4.9,1 2\n5,5.1,2 2\n", "line 2: .* units"),
+        ("s.csv", "day,text\ndate,words\n2020-01-01,a\n2020-01-02,b\n", "line 2: .* units"),
+        ("s.csv", "label,text\n[-],[words]\nx,a\ny,b\n", "line 2: .* units"),
+        ("s.csv", "text\nmV\n1 2\n2 2\n0.5\n", "line 2: .* units"),
+        ("s.csv", "text,n\na,1\nb,2\nTotal,3\n", "line 4: .* a total"),
+        ("s.csv", "id,text\n1,a\n2,b\nTotal,2\n", "line 4: .* a total"),
+        ("s.csv", "id,text,n\n1,a,1\n2,b,2\n,,3\n", "line 4: .* a total"),
+        ("s.csv", "id,text,n\n1,a,1\n2,b,2\nMittel,,1.5\n", "line 4: .* a total"),
+        ("piped", "id,review\n1,a b\n2,b\n", "line 1: .* table .*--column"),
+        ("piped", "Week 3\n\nreview;mood\n" + "a b;good\n" * 9, "line 3: .* table .*--column"),
+        ("piped", ',body\n0,"a, b"\n1,"a\nb"\n2,b\n', "line 1: .* table"),
+        ("piped", "ham\ta b\nspam\tb\n" * 5, "line 1: .* table .* header row"),
         ("s.txt", "a b\n".encode("utf-16-le"), "not UTF-8"),
         ("s.txt", TEXT.encode("cp1252"), "not UTF-8"),
         ("s.gz", gzip.compress(TEXT.encode())[:-6], "damaged or truncated"),
@@ -187,3 +208,30 @@ def test_the_head_of_a_spice_file_is_not_read_as_text(tmp_path):
     (tmp_path / "s.txt").write_text("20000 4\n2 0 1\n1 3\n")
     with pytest.raises(SampleError, match="announces 20000"):
         list(read_sequences(tmp_path / "s.txt"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "well, thank you\nyes, of course\n" * 6,
+        "a , b\n1 , a b\n" * 6,
+        "on=1,up=0\non=0,up=0\n" * 6,
+        "open\tread\tclose\nread\topen\tclose\n" * 6,
+        "1,2 3,4\n2,2 0,1\n" * 6,
+    ],
+)
+def test_regular_lines_are_not_taken_for_a_table(read, text):
+    assert list(read("piped", text)) == [line.split() for line in text.splitlines()]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [("NA", "a"), ("1", "b"), ("2", "total")],
+        [("total", "a"), ("partial", "b"), ("total", "")],
+        [("1", "a"), ("2", "1 2"), ("3", "3"), ("4", "4"), ("5", "")],
+    ],
+)
+def test_odd_records_are_not_taken_for_units_or_totals(read, rows):
+    text = "key,text\n" + "".join(f"{key},{cell}\n" for key, cell in rows)
+    assert list(read("s.csv", text)) == [cell.split() for _, cell in rows]

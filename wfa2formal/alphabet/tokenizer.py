@@ -50,6 +50,8 @@ class Tokenizer:
             ) from error
         try:
             settings = json.loads(self.source) | {"padding": None, "truncation": None}
+            if "dropout" in settings["model"]:  # it splits words at random, for training
+                settings["model"]["dropout"] = None
             tokenizer = tokenizers.Tokenizer.from_str(json.dumps(settings))
             # Before version 1.0 a tokenizer was ready as it came.
             return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer

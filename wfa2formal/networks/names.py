@@ -28,8 +28,12 @@ def ordered_names(names: Names, what: str) -> tuple[str, ...]:
         else:
             pairs = [(number, name) for name, number in names.items()]
         ids = [number for number, _ in pairs]
-        if not all(isinstance(number, int | np.integer) for number in ids):
-            raise NetworkError(f"The {what} must be a list of names, or map names to their ids.")
+        for number, name in pairs:
+            if not isinstance(number, int | np.integer):
+                raise NetworkError(
+                    f"The {what} must be a list of names, or map names to their ids; but {name!r} "
+                    f"has {repr(number)[:80]}. Write an id as a whole number, without quotes."
+                )
         if missing := set(range(len(ids))) - set(ids):
             raise NetworkError(
                 f"No name in the {what} has the id {min(missing)}. Ids must run from 0 without "
@@ -50,8 +54,6 @@ def ordered_names(names: Names, what: str) -> tuple[str, ...]:
 def read_names(path: Path, what: str) -> tuple[str, ...]:
     """Names in the order of their ids: one on each line, or JSON."""
     text = read_text(path, f"{what} file")
-    if "\0" in text[:100] and text.count("\0") > 1:
-        raise NetworkError(f"The {what} file {path} is not UTF-8 text. Save it as UTF-8.")
     names = _from_json(text, path) if path.suffix.lower() == ".json" else _from_lines(text, path)
     if not names:
         raise NetworkError(f"The {what} file {path} is empty. Put one name on each line.")

@@ -16,7 +16,7 @@ from tempfile import TemporaryFile
 from typing import IO, Any
 
 from wfa2formal.errors import FileError, LimitError, SampleError
-from wfa2formal.files import FilePath, reading
+from wfa2formal.files import FilePath, as_text, not_text, reading
 from wfa2formal.samples import arrays, benchmarks, json_rows, tables
 from wfa2formal.samples.lines import Line, Row, plain_rows
 
@@ -91,22 +91,21 @@ class SampleFile:
         if not head:
             return iter(())
         if number := next((number for number, text in head if "\0" in text), None):
-            raise FileError(
-                f"The sample {self.origin} is not UTF-8 text (line {number} holds a NUL byte, as "
-                "UTF-16 does). Save it as UTF-8."
-            )
+            raise not_text(self.origin, "sample", f"line {number} holds a NUL byte")
         if self._ending in (".csv", ".tsv"):
             return tables.rows(self._lines, self._column)
         if self._ending in json_rows.ENDINGS or json_rows.recognised(head):
             return json_rows.rows(chain(head, filled), self._column, self._ending)
         if self._column is not None or tables.recognised(head):
             return tables.rows(self._lines, self._column)
-        if benchmarks.recognised(head):
-            return benchmarks.rows(chain(head, filled))
+        if (labelled := benchmarks.has_labels(head)) is not None:
+            return benchmarks.rows(chain(head, filled), labelled=labelled)
+        benchmarks.refuse_headless(head)
+        tables.refuse_unnamed(head)
         return plain_rows(chain(head, filled))
 
     def _lines(self) -> Iterator[Line]:
-        with self._open() as stream, io.TextIOWrapper(stream, encoding="utf-8-sig") as text:
+        with self._open() as stream, as_text(stream) as text:
             for number, line in enumerate(iter(partial(text.readline, MAX_LINE_CHARACTERS), ""), 1):
                 if len(line) == MAX_LINE_CHARACTERS:
                     raise LimitError(

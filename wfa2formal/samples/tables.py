@@ -1,17 +1,23 @@
 """CSV and TSV files, as programs write them and as spreadsheets save them."""
 
 import csv
+import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, product
 
 from wfa2formal.alphabet import Text
 from wfa2formal.errors import SampleError, suggestion
+from wfa2formal.samples.columns import Record, data_records, is_numeric
 from wfa2formal.samples.lines import Line, Row, same_name
 
 SEPARATORS = ",;\t|"
 HEADER_LINES = 50  # room for the titles and notes above a header
 _NO_SEPARATOR = "\x1f"
+_TITLE_LINES = 4  # above a table that only its shape gives away
+_CONVINCING_ROWS = 8  # so many sentences hardly have the same number of commas
+_COLUMN_NAME = re.compile(r"[^\W\d][\w .()%#/:\[\]-]{1,40}|")  # pandas leaves its index nameless
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,52 @@ def _has_rows(header: _TableHeader, head: list[Line]) -> bool:
     return all(len(_cells(line, header.separator)) == len(header.cells) for line in below)
 
 
+def refuse_unnamed(head: list[Line]) -> None:
+    """A table without a `text` column must not be read as plain text."""
+    for skipped, separator in product(range(_TITLE_LINES + 1), SEPARATORS):
+        lines = [line[: csv.field_size_limit()] for _, line in head[skipped:]]
+        if len(lines) < 2 or separator not in lines[0]:
+            continue
+        with suppress(csv.Error):
+            first, *below = csv.reader(lines, delimiter=separator)
+            if _is_table(first, below, separator):
+                raise SampleError(
+                    f"line {head[skipped][0]}: this looks like a table with the columns "
+                    f"{[cell[:30] for cell in first[:10]]}, and none is called 'text'. Name the "
+                    "column with --column, or add a header row. If the lines are plain text, save "
+                    "them as JSON Lines."
+                )
+
+
+def _is_table(first: list[str], below: list[list[str]], separator: str) -> bool:
+    even = [cells for cells in below if len(cells) == len(first)]
+    # The last may be a note, or be cut short inside quotes.
+    if len(first) < 2 or len(even) < max(0.9 * len(below) - 1, 1):
+        return False
+    columns = list(zip(*even, strict=True))
+    numeric = [all(is_numeric(cell) or not cell for cell in it) and any(it) for it in columns]
+    many, phrases = len(even) >= _CONVINCING_ROWS, any(" " in it.strip() for r in even for it in r)
+    in_prose = any(cell.startswith(" ") or cell.endswith(" ") for cell in first)
+    tokens = {token for cells in even for cell in cells for token in cell.split()}
+    if all(_COLUMN_NAME.fullmatch(cell.strip()) for cell in first) and len({*first}) == len(first):
+        fresh = sum(cell.strip() not in tokens for cell in first) >= max(len(first) - 1, 2)
+        short = all(len(cell.split()) <= 3 for cell in first)
+        if (
+            fresh
+            and short
+            and (
+                any(numeric)
+                or (many and not in_prose)
+                or (phrases and separator == "\t" and len(even) > 1)
+            )
+        ):
+            return True
+    # Without a header: a column of ids or labels beside one of phrases.
+    brief = [all(len(cell.split()) == 1 for cell in it) for it in columns]
+    keys = brief if separator == "\t" else numeric
+    return many and phrases and not in_prose and any(keys) and not all(numeric)
+
+
 def rows(lines: Callable[[], Iterator[Line]], column: str | None) -> Iterator[Row]:
     name = column or "text"
     header = _header(list(islice(lines(), HEADER_LINES)), name)
@@ -48,8 +100,14 @@ def rows(lines: Callable[[], Iterator[Line]], column: str | None) -> Iterator[Ro
     exact = [index for index in matches if header.cells[index] == column]
     if len(exact or matches) > 1:
         raise SampleError(f"line {header.line}: two columns are called {name!r}. Rename one.")
-    position, width = (exact or matches)[0], len(header.cells)
-    for number, cells, quoted in _records(lines(), header):
+    position = (exact or matches)[0]
+    for number, cells in data_records(_full_records(lines(), header, position), position):
+        yield number, Text(cells[position])
+
+
+def _full_records(lines: Iterable[Line], header: _TableHeader, position: int) -> Iterator[Record]:
+    width = len(header.cells)
+    for number, cells, quoted in _records(lines, header):
         # A blank line or bare separators are a gap, as spreadsheets leave them; `""` is a record.
         is_gap = not "".join(cells).strip() and not (len(cells) == width and (width == 1 or quoted))
         if is_gap or cells == header.cells:
@@ -60,7 +118,7 @@ def rows(lines: Callable[[], Iterator[Line]], column: str | None) -> Iterator[Ro
                 f"line {number}: the row has {len(cells)} cells, and the header has {width}. Put "
                 f"text that holds {header.separator!r} in double quotes, and remove any notes."
             )
-        yield number, Text(cells[position])
+        yield number, cells
 
 
 def _header(head: list[Line], name: str) -> _TableHeader:

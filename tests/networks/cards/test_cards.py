@@ -304,3 +304,11 @@ def test_a_card_in_a_linked_folder_finds_the_files_beside_the_real_one(tmp_path)
     )
     (tmp_path / "link").symlink_to(real)
     assert Network.from_card(tmp_path / "link" / "card.toml").replay([0]).top[-1] == 1
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_a_card_and_its_lists_may_be_utf16(module, load, tmp_path, encoding):
+    expected = load().digest
+    for path in (tmp_path / name for name in ("network.toml", "vocab.txt", "labels.txt")):
+        path.write_text("\ufeff" + path.read_text("utf-8"), encoding, newline="\r\n")
+    assert Network.from_card("network.toml").digest == expected
