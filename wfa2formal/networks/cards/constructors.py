@@ -3,17 +3,23 @@
 import inspect
 import warnings
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from itertools import islice, product
 from typing import Any, NamedTuple
 
 import torch
+from torch.nn.parameter import is_lazy
 
-from wfa2formal.networks.pytorch.weights import Weights, unwrapped
+from wfa2formal.errors import NetworkError
+from wfa2formal.networks.pytorch.checkpoints import Weights
+from wfa2formal.networks.pytorch.weights import matched
 
 _CELL_NAMES = ["lstm", "gru", "rnn", "LSTM", "GRU", "RNN"]
 _MAX_LAYERS = 12  # recurrent stacks are shallow, and each guess builds the module
 _MAX_SETTINGS = 24  # every cell name with two switches
 _ROUNDS = 2  # one size may show only once another is right
+
+_LAZY = torch.Size([0])  # stands for the shape of a layer that takes its size from the weights
 
 Shapes = Mapping[str, torch.Size]
 
@@ -23,19 +29,23 @@ class Arguments(NamedTuple):
     exact: bool  # whether they give the module the weights' shapes
 
 
-def infer_arguments(factory: Callable[..., Any], weights: Weights) -> Arguments:
+def infer_arguments(factory: Callable[..., Any], stored: Weights) -> Arguments:
     """Search the sizes under each setting of the switches, building modules without memory."""
     choices = {name: _choices(parameter) for name, parameter in open_parameters(factory).items()}
     tried = []
     for setting in islice(product(*choices.values()), _MAX_SETTINGS):
         values = dict(zip(choices, setting, strict=True))
         shapes = _shapes(factory, values)
-        weights = unwrapped(weights, shapes)
+        weights = stored
+        with suppress(NetworkError):  # a small class may fit many parts of the weights
+            weights = matched(stored, shapes)
+        weights = {key: it for key, it in weights.items() if torch.is_tensor(it)}
         if shapes.keys() & weights.keys():
             values = _with_sizes(factory, values, weights)
             shapes = _shapes(factory, values)
         tried.append((_agreement(shapes, weights), values, shapes))
-        if exact := shapes == {name: tensor.shape for name, tensor in weights.items()}:
+        same = shapes.keys() == weights.keys()
+        if exact := same and all(it in (weights[key].shape, _LAZY) for key, it in shapes.items()):
             break
     _, values, shapes = max(tried, key=lambda trial: trial[0])
 
@@ -102,7 +112,10 @@ def _choices(parameter: inspect.Parameter) -> list[Any]:
 def _shapes(factory: Callable[..., Any], values: dict[str, Any]) -> Shapes:
     try:
         with torch.device("meta"), warnings.catch_warnings(action="ignore"):
-            return {name: tensor.shape for name, tensor in factory(**values).state_dict().items()}
+            entries = factory(**values).state_dict().items()
+        return {
+            key: _LAZY if is_lazy(it) else it.shape for key, it in entries if torch.is_tensor(it)
+        }
     except Exception:  # most guesses are wrong, and a constructor may object in any way
         return {}
 

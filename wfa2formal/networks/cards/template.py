@@ -83,7 +83,7 @@ def _module(place: str, name: str, path: Path, padding: int | None) -> tuple[str
     from torch import nn
 
     from wfa2formal.networks.cards.constructors import infer_arguments, open_parameters
-    from wfa2formal.networks.pytorch.weights import read_weights
+    from wfa2formal.networks.pytorch.checkpoints import read_weights
 
     weights = read_weights(path)
     if name:
