@@ -22,7 +22,7 @@ def require_deterministic(call: Callable[[np.ndarray], np.ndarray], inputs: np.n
         raise Erratic(
             "The network's output for an input depends on the other inputs in its batch. Look for "
             "a softmax, mean or `view` along the wrong axis, a wrong `batch_first`, or "
-            "quantised or 16-bit arithmetic."
+            "16-bit or quantised arithmetic of its own."
         )
 
 
@@ -35,6 +35,7 @@ def repeatable(ask: Callable[[], np.ndarray]) -> np.ndarray:
             f"The network gives different outputs for the same input: {shown(first[gaps.argmax()])}"
             f" changed by {gaps.max():.2g}. Likely causes are dropout that stays on in eval mode "
             "(`F.dropout` without `training=self.training`), a random initial state, or a state "
-            "kept from one call to the next."
+            "kept from one call to the next; for that, give the module a method "
+            "`init_hidden(batch_size)` that returns the first state, or `reset_state()`."
         )
     return first

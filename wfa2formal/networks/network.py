@@ -22,12 +22,12 @@ from wfa2formal.files import FilePath
 from wfa2formal.networks import selfcheck
 from wfa2formal.networks.backend import Backend, Capability, States, Stepper
 from wfa2formal.networks.backends.functions import function_backend, stepper_backend
-from wfa2formal.networks.backends.onnx import onnx_backend
 from wfa2formal.networks.batching import BlackBox, Stepped
 from wfa2formal.networks.cards.reading import naming, open_card
 from wfa2formal.networks.cost import Cost, Meter
 from wfa2formal.networks.determinism import repeatable
 from wfa2formal.networks.names import Names
+from wfa2formal.networks.onnx.models import onnx_backend
 from wfa2formal.networks.outputs import Outputs, blank_output, convert, infer_kind, shown
 from wfa2formal.networks.signature import GraphOptions, ModuleOptions, Options, Signature
 from wfa2formal.sequences import Sequences
@@ -149,7 +149,7 @@ class Network:
         device: str | None = None,
         **options: Unpack[GraphOptions],
     ) -> Network:
-        """A black box from an ONNX file with a dynamic time axis."""
+        """An ONNX file with a dynamic time axis, or with a state that it takes and returns."""
         signature = Signature.of(vocabulary, labels, options, GraphOptions)
         return cls(onnx_backend(path, signature, device), signature)
 

@@ -43,12 +43,12 @@ class GraphOptions(Options, total=False):
     input_axes: InputAxes
     output_key: str | int
     mask: MaskMeaning
+    state_key: str | int | Sequence[str | int]
 
 
 class ModuleOptions(GraphOptions, total=False):
     """With those that only a PyTorch module takes."""
 
-    state_key: str | int | Sequence[str | int]
     unused_rows: int
 
 
@@ -184,6 +184,13 @@ class Signature:
             return f"{len(inputs)} vectors, the last {shown(inputs[-1:].ravel())}"
         tokens = [self.vocabulary[number] for number in inputs[-30:]]
         return f"{tokens}" if len(inputs) <= 30 else f"{len(inputs)} tokens that end in {tokens}"
+
+    @property
+    def state_paths(self) -> tuple[str, ...] | None:
+        """The results that `state_key` names."""
+        if (key := self.state_key) is None:
+            return None
+        return tuple(map(str, key if isinstance(key, list | tuple) else [key]))
 
     @property
     def frame_length(self) -> int:

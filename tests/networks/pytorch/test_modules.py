@@ -161,7 +161,7 @@ def test_varying_outputs_are_refused(style):
 
 def test_a_kept_state_that_only_short_inputs_show_is_refused():
     class Lingers(styles.OneSentenceAtATime):
-        hidden = None
+        hidden = torch.ones(1, HIDDEN)  # left from training, or the start?
 
         def forward(self, sentence):
             self.rnn.weight_hh_l0.data.clamp_(-0.02, 0.02)

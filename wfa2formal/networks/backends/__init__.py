@@ -1,1 +1,1 @@
-"""Backends other than PyTorch, and how to find the calling convention of any tensor program."""
+"""Backends that need no framework, and how to find the calling convention of any tensor program."""

@@ -11,6 +11,10 @@ import numpy as np
 from wfa2formal.networks.signature import InputAxes, Signature
 
 Role = Literal["mask", "padding mask", "lengths", "state"]
+# How tokens are fed. A column holds ids as floats, with a last axis of 1.
+Feeding = Literal["ids", "one-hot", "column", "floats"]
+
+QUANTISED = "it is dynamically quantised, so its scales depend on the whole input"
 
 _ROLES: dict[Role, str] = {
     "padding mask": r"pad.*mask",
@@ -35,7 +39,10 @@ class ForwardPass:
     signature: Signature
     arguments: Mapping[str, Role]  # those beside the input
     axes: InputAxes = "batch,time"
-    one_hot: bool = False
+    feeding: Feeding = "ids"
+    batch_size: int | None = None  # the only one at which the network runs, or answers rightly
+    quantised: bool = False  # whether scales depend on the range of all values in a call
+    guessed: bool = False  # whether no name vouches for the lengths or the mask
     padding: int = 0  # how many of the last steps the lengths and masks leave out
 
     def __call__(self, inputs: np.ndarray) -> dict[str, np.ndarray]:
@@ -45,6 +52,10 @@ class ForwardPass:
     def likely_outputs(self, widths: Mapping[str, int]) -> list[str]:
         """Of the results whose shapes fit, with that many values, those that may be the output."""
         return list(widths)
+
+    def first_failure(self, error: Exception) -> str:
+        """What to say of an error if no call at all has worked."""
+        return str(error)
 
     def generic_weights(self) -> AbstractContextManager[None]:
         """Small arbitrary weights, if they can be set: they show wiring that saturation hides."""
@@ -71,10 +82,12 @@ class ForwardPass:
                     yield variant
 
     def main_input(self, inputs: np.ndarray) -> np.ndarray:
-        if self.one_hot:
+        if self.feeding == "one-hot":
             ids = inputs[..., None]
             inputs = np.zeros((*inputs.shape, len(self.signature.vocabulary)), np.float32)
             np.put_along_axis(inputs, ids, 1, axis=-1)
+        elif self.feeding != "ids":
+            inputs = (inputs[..., None] if self.feeding == "column" else inputs).astype(np.float32)
         return inputs[:, 0] if self.axes == "batch" else self._arranged(inputs)
 
     def lengths_and_masks(self, inputs: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:

@@ -17,6 +17,7 @@ from wfa2formal.errors import NetworkError
 from wfa2formal.networks.backends.arguments import ForwardPass
 from wfa2formal.networks.determinism import ROUNDING, Erratic, require_deterministic
 from wfa2formal.networks.outputs import convert, mismatch
+from wfa2formal.networks.signature import Signature
 
 OUTPUT_NAMES = ("logits", "log_probs", "probabilities", "probs")
 _VAGUE_NAMES = ("scores", "output", "out")
@@ -28,11 +29,16 @@ _REACH_SHAPE = (32, 3)
 # Long, so that little of the padding reaches the tokens through a backward layer. More padding
 # than tokens, so that a length counted from the wrong value of a mask ends in the padding.
 _TOKENS, _PADDING = 24, 26
+_SUMMING_NOISE = 1e-5  # what adding the same numbers in another order may change
 _CLEARLY_LESS = 0.3  # a backward layer lets some padding through, so the leak need not be 0
 
 
 class Ambiguous(NetworkError):
     """The evidence leaves open what a card key must settle."""
+
+
+class Uncallable(NetworkError):
+    """The network failed on the very first input."""
 
 
 class Misfit(NetworkError):
@@ -57,10 +63,17 @@ class Convention:
 
     def steps(self, inputs: np.ndarray) -> np.ndarray:
         """Raw outputs (batch, steps, values); one step if the network shows only the last."""
+        if not (size := self.run.batch_size):
+            return self.arranged(self.run(inputs), inputs)
+        batches = (filled(inputs[at : at + size], size) for at in range(0, len(inputs), size))
+        return np.concatenate([self.arranged(self.run(it), it) for it in batches])[: len(inputs)]
+
+    def arranged(self, results: dict[str, np.ndarray], inputs: np.ndarray) -> np.ndarray:
+        """The output among the results of one call, with the axes (batch, steps, values)."""
         count, length = inputs.shape[:2]
         axes = self.axes + "t" * ("t" not in self.axes)
         sizes = {"b": count, "t": length if "t" in self.axes else 1, "v": self.values}
-        output = self.run(inputs).get(self.key, np.empty(0))
+        output = results.get(self.key, np.empty(0))
         if output.size != count * sizes["t"] * self.values:
             raise NetworkError(
                 f"The network's output has the unexpected shape {output.shape} for {count} inputs "
@@ -75,6 +88,11 @@ class Convention:
         if self.batch == "several" and len(inputs) == 1:
             return self.last(inputs.repeat(2, axis=0))[:1]
         return self.steps(inputs)[:, -1]
+
+
+def filled(rows: np.ndarray, size: int) -> np.ndarray:
+    """A batch of at least that size, made up with copies of its last row."""
+    return np.concatenate([rows, rows[-1:].repeat(max(size - len(rows), 0), axis=0)])
 
 
 def find_convention(groups: Iterable[Sequence[ForwardPass]]) -> Convention:
@@ -94,7 +112,7 @@ def find_convention(groups: Iterable[Sequence[ForwardPass]]) -> Convention:
         if found:
             return _only(_least_leaking(found))
     # The trial that came furthest says most; a crash is what any wrong trial may cause.
-    kinds = {Erratic: 4, Ambiguous: 3, Unreached: 2, Misfit: 1}
+    kinds = {Erratic: 4, Ambiguous: 3, Unreached: 2, Misfit: 1, Uncallable: -1}
     raise max(failures, key=lambda error: kinds.get(type(error), 0))
 
 
@@ -127,7 +145,8 @@ def _outputs(run: ForwardPass, alone: bool) -> list[Convention]:
     """A convention for each result that may be the output, and each meaning of its axes."""
     signature, labels = run.signature, len(run.signature.labels)
     shapes = [shape for shape in _SHAPES if labels not in (*shape, shape[0] * shape[1])]
-    one, other = (_fits(run, 1 if alone else count, length) for count, length in shapes[:2])
+    size = run.batch_size or int(alone)
+    one, other = (_fits(run, size or count, length) for count, length in shapes[:2])
     fits = [fit for fit in one if fit in other]
     if not fits:
         raise Misfit("The shapes of the network's results do not follow those of its inputs.")
@@ -136,7 +155,7 @@ def _outputs(run: ForwardPass, alone: bool) -> list[Convention]:
     if signature.output_key is None:
         keys = _named(keys, OUTPUT_NAMES) or run.likely_outputs(widths)
         keys = _named(keys, _VAGUE_NAMES) or keys
-    batch: Literal["one", "any"] = "one" if alone else "any"
+    batch: Literal["one", "any"] = "one" if size == 1 else "any"
     return [
         Convention(run, key, axes + "".join(a for a in "bv" if a not in axes), widths[key], batch)
         for key, axes in fits
@@ -151,14 +170,19 @@ def _named(keys: list[str], names: tuple[str, ...]) -> list[str]:
 def _fits(run: ForwardPass, count: int, length: int) -> list[tuple[str, str]]:
     """The results whose shapes fit the labels, each with the meanings that its axes may have."""
     signature, labels = run.signature, len(run.signature.labels)
-    results = run(signature.framed(signature.probe(count, length - signature.frame_length)))
+    try:
+        results = run(signature.framed(signature.probe(count, length - signature.frame_length)))
+    except NetworkError as error:
+        raise Uncallable(run.first_failure(error)) from error
     wanted = "" if signature.output_key is None else f"{signature.output_key}."
     keys = [key for key in results if f"{key}.".startswith(wanted)]
     if wanted and not keys:
         raise Misfit(
             f"`output_key` is {signature.output_key!r}, but the network returns {list(results)}."
         )
-    meanings = {count * length: ["bt", "tb"], count: ["b"], length: ["t"], labels: ["v"]}
+    meanings: dict[int, list[str]] = {count * length: ["bt", "tb"]} if count > 1 else {}
+    for size, axis in (count, "b"), (length, "t"), (labels, "v"):
+        meanings.setdefault(size, []).append(axis)  # a fixed batch size may equal another
     fits = []
     for key in keys:
         for parts in product(*(meanings.get(size, []) for size in results[key].shape if size != 1)):
@@ -175,9 +199,14 @@ def _fits(run: ForwardPass, count: int, length: int) -> list[tuple[str, str]]:
     return fits
 
 
+def trial_inputs(signature: Signature) -> np.ndarray:
+    """The batch on which a convention must be deterministic."""
+    return signature.framed(signature.probe(*_SHAPES[0]))
+
+
 def _tested(convention: Convention) -> Convention:
     signature = convention.run.signature
-    inputs = signature.framed(signature.probe(*_SHAPES[0]))
+    inputs = trial_inputs(signature)
     if convention.batch == "any":
         try:
             convention.last(inputs[:1])
@@ -195,8 +224,24 @@ def _tested(convention: Convention) -> Convention:
             'such as "batch,time", "time,batch" or, for one step a call, "batch"; and set '
             "`state_key` to [] if its state argument is idle."
         )
+    if convention.run.guessed and not _hides_padding(convention):
+        raise Unreached(
+            "The network takes a tuple, and an item of it is not shown to be lengths or a mask: "
+            "it does not hide padding. Give `forward` separate arguments, such as `lengths` or "
+            "`mask`, and a default for any other."
+        )
     require_deterministic(convention.last, inputs)
     return convention
+
+
+def _hides_padding(convention: Convention) -> bool:
+    """Whether the steps that lengths or a mask leave out have no effect on any output."""
+    run = replace(convention.run, padding=_PADDING)
+    one, other = np.split(run.signature.probe(2 * _SHAPES[0][0], _TOKENS + _PADDING), 2)
+    other[:, :_TOKENS] = one[:, :_TOKENS]
+    rows = slice(1 if convention.batch == "one" else None)
+    with run.generic_weights():
+        return not mismatch(run(one[rows])[convention.key].copy(), run(other[rows])[convention.key])
 
 
 def _unreached_step(convention: Convention) -> int | None:
@@ -218,6 +263,10 @@ def _idle_step(convention: Convention) -> int | None:
             changed[:, step] = np.roll(inputs[:, step], 1, axis=0)
         if not mismatch(usual, convention.last(signature.framed(changed))):
             return step + 1
+    # Through the scales, a token reaches even the outputs of other inputs; but its place does not.
+    if convention.run.quantised:
+        swapped = convention.last(signature.framed(inputs[:, [1, 0, 2]]))
+        return None if mismatch(usual, swapped) > _SUMMING_NOISE else 1
     return None
 
 

@@ -1,7 +1,7 @@
 """Running a module's `forward`, on whole inputs or one step a call."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,6 +15,7 @@ from wfa2formal.networks.backends.arguments import ForwardPass
 from wfa2formal.networks.pytorch.heads import Heads
 from wfa2formal.networks.pytorch.results import arrays, parts
 
+INPUT = ""  # no argument has this name
 _WORTH_THREADS = 10_000_000  # multiplications; below that, waiting for threads costs more
 
 
@@ -27,6 +28,10 @@ class ModulePass(ForwardPass):
     initial: Callable[[int], Any] | None = None  # the first state of a batch of some size
     # The results that become the state arguments; all of them as a tuple, if there is only one.
     feedback: tuple[str, ...] = ()
+    # Where the argument is a tuple, its items: INPUT, one of `arguments`, or None for an idle one.
+    bundle: tuple[str | None, ...] = ()
+    # Gives a context in which a state that the module keeps is fresh, for a batch of some size.
+    restart: Callable[[int], AbstractContextManager[None]] | None = None
 
     @cached_property
     def states(self) -> list[str]:
@@ -49,6 +54,19 @@ class ModulePass(ForwardPass):
         fed = tuple(f"{path}." for path in self.feedback)
         rest = {key: width for key, width in widths.items() if not f"{key}.".startswith(fed)}
         return Heads(self, self.module).outputs(rest or widths, fed, has_state=bool(self.states))
+
+    def first_failure(self, error: Exception) -> str:
+        forms = "ids, one-hot vectors or ids as floats" if self.signature.vocabulary else "vectors"
+        advice = self._misfit() or (
+            f"It must take {forms}, of any length, as a tensor or in a tuple with lengths or a "
+            "mask. Wrap it in a module that does."
+        )
+        if self.states:
+            advice += " If it needs a first state, give it a method `init_hidden(batch_size)`."
+        return (
+            f"No way was found to call {type(self.module).__name__}.forward. The likeliest failed "
+            f"with {_summary(error.__cause__ or error)}. {advice}"
+        )
 
     @contextmanager
     def generic_weights(self) -> Iterator[None]:
@@ -76,7 +94,10 @@ class ModulePass(ForwardPass):
             for name, array in self.lengths_and_masks(span):
                 on_cpu = self.arguments[name] == "lengths"  # as packing wants them
                 extras[name] = torch.from_numpy(array) if on_cpu else self._tensor(array)
-            main = self._tensor(self.main_input(span))
+            main: Any = self._tensor(self.main_input(span))
+            if self.bundle:
+                items = {INPUT: main, **extras}
+                main, extras = tuple(None if it is None else items[it] for it in self.bundle), {}
             if self.input_name is None:
                 result = self.module(main, **extras)
             else:
@@ -102,30 +123,47 @@ class ModulePass(ForwardPass):
         if narrow := threads > 1 and len(inputs) * self._weights < _WORTH_THREADS:
             torch.set_num_threads(1)
         try:
-            with torch.inference_mode():
+            fresh = self.restart(len(inputs)) if self.restart else nullcontext()
+            with torch.inference_mode(), fresh:
                 yield
         except Exception as error:
+            advice = self._misfit() or (
+                "It must accept a batch of any length from 1 up; if it treats an id as padding, "
+                "name that token as `padding`."
+            )
             raise NetworkError(
                 f"{type(self.module).__name__}.forward failed on a batch of {len(inputs)} like "
-                f"{self.signature.shown(inputs[0])}, with {type(error).__name__}: "
-                f"{str(error).strip()[:300]}.{self._advice()}"
+                f"{self.signature.shown(inputs[0])}, with {_summary(error)}. {advice}"
             ) from error
         finally:
             if narrow:
                 torch.set_num_threads(threads)
 
-    def _advice(self) -> str:
-        sizes = [
-            part.num_embeddings for part in self.module.modules() if isinstance(part, nn.Embedding)
-        ]
-        if sizes and max(sizes) < len(self.signature.vocabulary):
+    def _misfit(self) -> str:
+        """How the size of the module's first layer differs from the card's, if it does."""
+        tokens, parts = len(self.signature.vocabulary), list(self.module.modules())
+        if sizes := [part.num_embeddings for part in parts if isinstance(part, nn.Embedding)]:
             return (
-                f" The vocabulary has {len(self.signature.vocabulary)} tokens, but the embedding "
-                f"only {max(sizes)} rows: use the vocabulary of these weights."
-            )
+                f"The vocabulary has {tokens} tokens, but the embedding only {max(sizes)} rows: "
+                "use the vocabulary of these weights."
+            ) * (max(sizes) < tokens)
+        widths = input_widths(self.module)
+        if not widths or {*widths} & ({tokens, 1} if tokens else {self.signature.features}):
+            return ""
+        given = f"the vocabulary has {tokens} tokens" if tokens else "`features` differs"
         return (
-            " It must accept a batch of any length from 1 up; if it treats an id as padding, name "
-            "that token as `padding`."
-        ) + " If it needs a first state, give it a method `init_hidden(batch_size)`." * (
-            bool(self.states)
+            f"Its first layer reads {widths[0]} values a step, but {given}. Give the vocabulary of "
+            "these weights or, for real vectors, their width as `features`."
         )
+
+
+def input_widths(module: nn.Module) -> list[int]:
+    """How many values each layer reads at a step."""
+    names = "input_size", "in_features", "in_channels"
+    layers = (part for part in module.modules() if part is not module)
+    widths = (getattr(part, name, None) for part in layers for name in names)
+    return [width for width in widths if isinstance(width, int)]
+
+
+def _summary(error: BaseException) -> str:
+    return f"{type(error).__name__}: {str(error).strip()[:300]}"

@@ -4,18 +4,26 @@ import inspect
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, product
-from typing import get_args
+from itertools import chain, permutations, product
+from typing import Any, get_args
 
 import torch
 from torch import nn
 
 from wfa2formal.errors import NetworkError
-from wfa2formal.networks.backends.arguments import Role, role_of
-from wfa2formal.networks.backends.conventions import Ambiguous, Convention, find_convention
+from wfa2formal.networks.backends.arguments import Feeding, Role, role_of
+from wfa2formal.networks.backends.conventions import (
+    Ambiguous,
+    Convention,
+    Uncallable,
+    find_convention,
+)
+from wfa2formal.networks.determinism import Erratic
 from wfa2formal.networks.outputs import mismatch
-from wfa2formal.networks.pytorch.calling import ModulePass
+from wfa2formal.networks.pytorch.attributes import KeptState
+from wfa2formal.networks.pytorch.calling import INPUT, ModulePass, input_widths
 from wfa2formal.networks.pytorch.heads import negated
+from wfa2formal.networks.pytorch.quantisation import is_dynamically_quantised
 from wfa2formal.networks.pytorch.states import (
     guarded_cells,
     state_maker,
@@ -45,6 +53,7 @@ def module_convention(module: nn.Module, signature: Signature, device: torch.dev
         guesses = strangers or [n for n in roles if n not in known and defaults[n] is None][:1]
         known |= dict.fromkeys(guesses, "state")
     floats = (tensor.dtype for tensor in module.parameters() if tensor.is_floating_point())
+    quantised, kept = is_dynamically_quantised(module), KeptState(module, device)
     run = ModulePass(
         signature=signature,
         arguments=known,
@@ -52,12 +61,20 @@ def module_convention(module: nn.Module, signature: Signature, device: torch.dev
         device=device,
         dtype=next(floats, torch.float32),
         input_name=None if main == next(iter(defaults), None) else main,
+        batch_size=1 if quantised else None,
+        quantised=quantised,
     )
     required = {name for name in roles if defaults[name] is _REQUIRED}
     try:
         with guarded_cells(module):
-            convention = find_convention(_groups(run, required, whole=not strangers))
+            convention = find_convention(_all_groups(run, kept, required, whole=not strangers))
     except NetworkError as error:
+        if kept.unexplained and isinstance(error, Uncallable | Erratic):
+            raise NetworkError(
+                f"{type(module).__name__}.{kept.unexplained[0]} seems to be a state that is kept "
+                "from one call to the next, and nothing shows its first value. Give the module a "
+                "method `init_hidden(batch_size)` that returns it, or `reset_state()` that sets it."
+            ) from error
         if not strangers or isinstance(error, Ambiguous):
             raise
         raise NetworkError(
@@ -69,6 +86,44 @@ def module_convention(module: nn.Module, signature: Signature, device: torch.dev
     return convention
 
 
+def _all_groups(
+    run: ModulePass, kept: KeptState, required: set[str], *, whole: bool
+) -> Iterator[list[ModulePass]]:
+    # A kept state comes first: a forgetful module could pass the trials without a fresh start.
+    for restart in [kept.fresh] * (kept.restartable and not run.states) + [None]:
+        yield from _groups(replace(run, restart=restart), required, whole=whole)
+        if not required:
+            yield from _bundles(replace(run, restart=restart))
+        if restart:
+            kept.restore()
+
+
+def _feedings(run: ModulePass) -> list[Feeding]:
+    if not run.signature.vocabulary:
+        return ["ids"]
+    # Without a layer that reads one value, a column could only run by broadcasting.
+    narrow = 1 in input_widths(run.module) or any(
+        it.dim() == 2 and it.shape[1] == 1 for it in run.module.parameters()
+    )
+    return ["ids", "one-hot", "column", "floats"] if narrow else ["ids", "one-hot"]
+
+
+def _bundles(run: ModulePass) -> Iterator[list[ModulePass]]:
+    """The input in a tuple, as a data loader gives it: with lengths or a mask, and idle labels."""
+    for feeding, role in product(_feedings(run), ("lengths", "mask", None)):
+        arguments: Any = {role: role} if role else {}
+        base = replace(run, feeding=feeding, arguments=arguments, guessed=bool(role))
+        orders = chain(permutations([INPUT, role]), permutations([INPUT, role, None]))
+        yield [
+            variant
+            for bundle in dict.fromkeys(orders)
+            for variant in replace(base, bundle=bundle).variants(
+                ("batch,time", "time,batch", "time")
+            )
+            if not variant.stepwise
+        ]
+
+
 def _groups(run: ModulePass, required: set[str], *, whole: bool) -> Iterator[list[ModulePass]]:
     """The passes of a group are rivals. A later group counts only if all before it fail."""
     maker = state_maker(run.module, run.device) if run.states else None
@@ -76,16 +131,16 @@ def _groups(run: ModulePass, required: set[str], *, whole: bool) -> Iterator[lis
     initials = [maker, *(zero_states(run) if guessed else ())]
     optional = {name for name in run.arguments if name not in run.states} - required
     two_way = any(getattr(part, "bidirectional", False) for part in run.module.modules())
-    steps = bool(run.states) and not two_way
+    steps = bool(run.states or run.restart) and not two_way
     axes = tuple(
         it for it in get_args(InputAxes) if (whole if "time" in it else steps or not whole)
     )
-    for one_hot, given, initial in product(
-        (False, True) if run.signature.vocabulary else (False,),
+    for feeding, given, initial in product(
+        _feedings(run),
         (required, required | optional) if optional else (required,),
         initials,
     ):
-        base = replace(run, arguments=_among(run, given | {*run.states}), one_hot=one_hot)
+        base = replace(run, arguments=_among(run, given | {*run.states}), feeding=feeding)
         variants = list(replace(base, initial=initial).variants(axes))
         stepwise = [fed for it in variants if it.stepwise for fed in with_feedback(it)]
         group = [it for it in variants if not it.stepwise]
@@ -133,7 +188,8 @@ def _refuse_unused_start(convention: Convention) -> None:
     """A learned first state that the caller must pass would be replaced by zeros unnoticed."""
     run = convention.run
     assert isinstance(run, ModulePass)
-    if not run.states or state_maker(run.module, run.device):
+    takes_state = run.states or run.restart or None in run.bundle
+    if not takes_state or (state_maker(run.module, run.device) and not run.bundle):
         return
     inputs = run.signature.framed(run.signature.probe(2, 2))
     own = chain(run.module.named_parameters(recurse=False), run.module.named_buffers(recurse=False))

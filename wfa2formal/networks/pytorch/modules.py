@@ -8,16 +8,24 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.parameter import is_lazy
+from torch.utils.hooks import RemovableHandle
 
 from wfa2formal.errors import NetworkError, UsageError
 from wfa2formal.networks.backend import Backend, Capability
-from wfa2formal.networks.backends.conventions import Convention
+from wfa2formal.networks.backends.arguments import QUANTISED
+from wfa2formal.networks.backends.conventions import Convention, trial_inputs
+from wfa2formal.networks.determinism import require_deterministic
 from wfa2formal.networks.pytorch.discovery import module_convention
 from wfa2formal.networks.pytorch.heads import activation
 from wfa2formal.networks.pytorch.operations import Recorder
+from wfa2formal.networks.pytorch.quantisation import packed_weights
 from wfa2formal.networks.pytorch.results import as_array
 from wfa2formal.networks.pytorch.resuming import Resumable, Unsteppable
 from wfa2formal.networks.signature import Signature
+
+# A lazy layer removes its hooks through handles, which must lead to the copy's.
+_COPIED = (Tensor, dict, list, tuple, set, RemovableHandle)
 
 
 def module_backend(module: nn.Module, signature: Signature, device: str | None) -> Backend:
@@ -25,6 +33,11 @@ def module_backend(module: nn.Module, signature: Signature, device: str | None) 
         raise NetworkError(
             f"Expected a torch.nn.Module, not a {type(module).__name__}. For other networks see "
             "`Network.from_function`, `from_stepper` and `from_onnx`."
+        )
+    if lazy := [name for name, tensor in module.named_parameters() if is_lazy(tensor)]:
+        raise NetworkError(
+            f"{type(module).__name__}.{lazy[0]} belongs to a lazy layer and has no values yet, so "
+            "a call would make random ones. Load the trained weights first."
         )
     module, place = _placed(_snapshot(module), device)
     convention = module_convention(module, signature, place)
@@ -34,17 +47,19 @@ def module_backend(module: nn.Module, signature: Signature, device: str | None) 
     embeddings = _embeddings(module, len(signature.vocabulary))
     backend = Backend(
         call=convention.last,
-        fingerprint=_fingerprint(module),
+        fingerprint=_fingerprint(module, convention),
         every_step="t" in convention.axes,
         activation=activation(recorder.operations, raw[-1]),
         embeddings=embeddings,
         input_width=len(signature.vocabulary) if embeddings is None else embeddings.shape[1],
         max_batch=1 if convention.batch == "one" else None,
     )
+    if convention.run.quantised:
+        return backend.without(Capability.RESUME, QUANTISED)
     try:
         return replace(backend, capabilities={Capability.RESUME: Resumable(module, convention)})
-    except Unsteppable as reason:
-        obstacle = str(reason)
+    except Unsteppable as error:
+        obstacle = str(error)
     except Exception as error:  # any module may defeat the hooks, and plain calls still work
         obstacle = f"its state could not be followed ({error.__cause__ or error})"
     return backend.without(Capability.RESUME, obstacle)
@@ -62,7 +77,7 @@ def _snapshot(module: nn.Module) -> nn.Module:
             for item in value if isinstance(value, tuple | list) else [value]:
                 if isinstance(item, Tensor) and not item.is_leaf:
                     copies[id(item)] = item.detach().clone()
-            if not (callable(value) or isinstance(value, Tensor | dict | list | tuple | set)):
+            if not (callable(value) or isinstance(value, _COPIED)):
                 copies[id(value)] = value
     try:
         module = copy.deepcopy(module, copies)
@@ -87,13 +102,28 @@ def _placed(module: nn.Module, device: str | None) -> tuple[nn.Module, torch.dev
     return module.to(device), torch.device(device)
 
 
-def _fingerprint(module: nn.Module) -> bytes:
+def _fingerprint(module: nn.Module, convention: Convention) -> bytes:
     content = hashlib.sha256()
-    for _, tensor in sorted(module.state_dict().items()):
+    weights = [value for _, value in sorted(module.state_dict().items())]
+    # Saved automata hold a digest without the packed weights of a module that passes in batches.
+    if (packed := packed_weights(module)) and not _passes_in_batches(convention):
+        weights += packed
+    for tensor in weights:
         if isinstance(tensor, Tensor):
             values = tensor.dequantize() if tensor.is_quantized else tensor.to_dense()
-            content.update(values.cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
+            content.update(
+                values.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data
+            )
     return content.digest()
+
+
+def _passes_in_batches(convention: Convention) -> bool:
+    batched = replace(convention, run=replace(convention.run, batch_size=None), batch="any")
+    try:
+        require_deterministic(batched.last, trial_inputs(convention.run.signature))
+    except NetworkError:
+        return False
+    return True
 
 
 def _embeddings(module: nn.Module, tokens: int) -> np.ndarray | None:

@@ -27,15 +27,17 @@ _MOST_FEEDBACKS = 2000  # enough for four state arguments among eight results
 Initial = Callable[[int], Any]
 
 
-def state_maker(module: nn.Module, device: torch.device) -> Initial | None:
+def state_maker(
+    module: nn.Module, device: torch.device, names: re.Pattern[str] = _MAKER
+) -> Initial | None:
     """The module's own way to the first state of a batch of some size."""
-    methods = (getattr(module, name, None) for name in dir(module) if _MAKER.fullmatch(name))
+    methods = (getattr(module, name, None) for name in dir(module) if names.fullmatch(name))
     method = next(filter(inspect.ismethod, methods), None)
     if method is None:
         return None
     parameters = inspect.signature(method).parameters.keys()
     make = partial(method, device=device) if "device" in parameters else method
-    return make if parameters - {"device"} else lambda count: _widened(make(), count)
+    return make if parameters - {"device"} else lambda count: widened(make(), count)
 
 
 def zero_states(run: ModulePass) -> Iterator[Initial]:
@@ -55,7 +57,7 @@ def zero_states(run: ModulePass) -> Iterator[Initial]:
         linear = (part for part in run.module.modules() if isinstance(part, nn.Linear))
         for size in sorted({size for it in linear for size in (it.in_features, it.out_features)}):
             forms += [zeros(1, size), (zeros(1, size),) * max(len(run.states), 2)]
-    return (partial(_widened, form) for form in forms)
+    return (partial(widened, form) for form in forms)
 
 
 @contextmanager
@@ -77,9 +79,8 @@ def with_feedback(run: ModulePass) -> list[ModulePass]:
     """The pass with each choice of results for its state that the evidence leaves open."""
     if not (run.stepwise and run.states):
         return [run]
-    if (declared := run.signature.state_key) is not None:
-        paths = declared if isinstance(declared, list | tuple) else [declared]
-        return [replace(run, feedback=tuple(map(str, paths)))]
+    if (paths := run.signature.state_paths) is not None:
+        return [replace(run, feedback=paths)]
     for count in (5, 1):  # some modules take only one input at a time
         with suppress(NetworkError):
             if found := _feedbacks(run, run.signature.probe(count, 2)):
@@ -154,8 +155,9 @@ def _recurrent(module: nn.Module) -> list[Any]:
     return [part for part in module.modules() if isinstance(part, nn.RNNBase | nn.RNNCellBase)]
 
 
-def _widened(state: Any, count: int) -> Any:
+def widened(state: Any, count: int, change: Callable[[Tensor], Tensor] = torch.clone) -> Any:
     """The state of a batch, from (..., batch, size) tensors for a batch of a fixed size."""
     if isinstance(state, Tensor):
-        return state[..., :1, :].repeat_interleave(count, dim=-2)
-    return type(state)(_widened(part, count) for part in state)
+        has_batch = state.dim() > 1
+        return change(state[..., :1, :].repeat_interleave(count, dim=-2) if has_batch else state)
+    return state and type(state)(widened(part, count, change) for part in state)
