@@ -30,6 +30,7 @@ FILES = [
     ("s.txt", "label\ttext\nx\ta b,c\ny\té\nx\tb a a\n"),
     ("s.spice", "3 4\n2 a b,c\n1 é\n3 b a a\n"),
     ("s.csv", 'id,text,mass\n,,kg\n1,"a b,c",2\n2,é,1\n3,b a a,3\n'),
+    ("s.csv", 'id,text\n-,\n1,"a b,c"\n2,é\n3,b a a\n'),
     ("abbadingo.dat", "3 4\n1 2 a b,c\n-1 1 é\nyes 3 b a a\n"),
     ("flexfringe.dat", "3:1 4:2\n1 2:7 a:1,2 b,c:3,4/x\n0 1:7 é:0,0\n1 3:7 b:1,1 a:1,1 a:2,2\n"),
     ("s.csv", 'id,text,n\n1,"a b,c",2\nSubtotal,,2\n2,é,1\n3,b a a,3\nGrand Total:,,6\n'),

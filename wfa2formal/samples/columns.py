@@ -28,7 +28,7 @@ def _is_word(cell: str) -> bool:
 
 
 def data_records(records: Iterator[Record], position: int) -> Iterator[Record]:
-    """Without units and totals. `position` is the column of sequences; a row in doubt is refused."""
+    """Without units and totals; a row in doubt is refused. The sequences are at `position`."""
     head = list(islice(records, _HEAD_RECORDS))
     if not head:
         return
@@ -74,7 +74,7 @@ class _Columns:
         filled = [column for column, cell in enumerate(cells) if cell.strip()]
         return (
             not cells[self._position].strip()
-            and any(_is_word(cells[column]) for column in filled)
+            and any(_is_word(cells[column]) or cells[column] == "-" for column in filled)
             and all(self._holds_numbers(cells, n) and not is_numeric(cells[n]) for n in filled)
         )
 
