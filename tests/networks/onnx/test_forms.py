@@ -9,7 +9,7 @@ from torch import nn
 
 from tests.networks.forms import KEYS, Lstm, assert_scores
 from wfa2formal.errors import NetworkError
-from wfa2formal.networks import Network
+from wfa2formal.networks import Capability, Network
 
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")
@@ -83,7 +83,7 @@ def test_a_graph_that_takes_and_returns_its_state_is_stepped(shape, axes, names,
 def test_a_batch_axis_in_doubt_makes_a_black_box():
     logits = export_resumed((2, 5), {1: "time"})
     network = load()
-    assert network.black_box
+    assert not network.offers(Capability.RESUME)
     assert_scores(network, logits)
 
 

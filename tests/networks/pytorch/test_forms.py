@@ -7,7 +7,7 @@ from torch.nn.utils.rnn import pack_padded_sequence
 
 from tests.networks.forms import KEYS, Lstm, assert_scores
 from wfa2formal.errors import NetworkError
-from wfa2formal.networks import Network
+from wfa2formal.networks import Capability, Network
 
 
 def wrap(module, **options):
@@ -92,7 +92,7 @@ def holding(module, **attributes):
 def test_a_state_kept_in_an_attribute_starts_afresh(build, start, nested):
     module = build()
     network = wrap(nn.Sequential(module) if nested else module)
-    assert not network.black_box, network.description
+    assert network.offers(Capability.RESUME), network.description
     assert_scores(network, lambda ids: module.head(module.rnn(module.embed(ids), start)[0][:, -1]))
 
 
