@@ -5,7 +5,8 @@ import sys
 import pytest
 
 from tests import oracles
-from wfa2formal.automata import aalpy_bridge
+from wfa2formal import check
+from wfa2formal.automata import aalpy_bridge, machines
 from wfa2formal.automata.aalpy_bridge import from_aalpy, read_aalpy_dot, to_aalpy
 from wfa2formal.cli.automaton_file import open_automaton
 from wfa2formal.errors import AutomatonError, FileError, LimitError, UsageError
@@ -67,13 +68,50 @@ def test_outputs_that_print_alike_are_not_merged():
         from_aalpy(moore)
 
 
-def test_other_machines_are_refused(tmp_path):
+def both_ways(theirs, tmp_path):
+    theirs.save(tmp_path / "model")
+    return from_aalpy(theirs), read_aalpy_dot(tmp_path / "model.dot")
+
+
+def test_a_mealy_machine_gives_each_step_its_edges_output(tmp_path):
+    theirs = machine("mealy", INPUTS[:-1])
+    texts = list(itertools.product(INPUTS[:-1], repeat=3))
+    expected = [list(map(str, theirs.execute_sequence(theirs.initial_state, it))) for it in texts]
+    for ours in both_ways(theirs, tmp_path):
+        assert ours.predict_steps([list(map(str, text)) for text in texts]) == expected
+
+
+def stochastic(kind):
+    """From s, the chance to reach t with the output "yes" is 0.25 a step; t then stays."""
+    if kind == "StochasticMealyMachine":
+        s, t = map(aalpy.StochasticMealyState, "st")
+        s.transitions["step"] = [(s, "no", 0.5), (s, "other", 0.25), (t, "yes", 0.25)]
+        t.transitions["step"] = [(t, "yes", 1.0)]
+    else:
+        s, t = map(aalpy.MdpState if kind == "Mdp" else aalpy.McState, "st", ["no", "yes"])
+        for state, onward in (s, [(s, 0.75), (t, 0.25)]), (t, [(t, 1.0)]):
+            state.transitions = {"step": onward} if kind == "Mdp" else onward
+    return getattr(aalpy, kind)(s, [s, t])
+
+
+@pytest.mark.parametrize("kind", ["Mdp", "MarkovChain", "StochasticMealyMachine"])
+def test_stochastic_models_keep_their_probabilities(kind, tmp_path):
+    for ours in both_ways(stochastic(kind), tmp_path):
+        (result,) = check(ours, 'q: probability(finally yes) over "step"{2}')
+        assert result.value == pytest.approx(1 - 0.75**2)
+
+
+def test_other_machines_are_refused_by_name(tmp_path):
     random.seed(0)
-    for theirs in machine("mealy", ["a", "b"]), aalpy.generate_random_mdp(3, 2, 2):
+    onfsm = aalpy.generate_random_ONFSM(3, 2, 3, multiple_out_prob=1)
+    brackets = aalpy.Sevpa.create_daisy_hypothesis(
+        aalpy.SevpaState("q0", True), aalpy.SevpaAlphabet(["x"], ["("], [")"])
+    )
+    for theirs, name in (onfsm, "ONFSM"), (brackets, "pushdown"):
         with pytest.raises(UsageError, match=type(theirs).__name__):
             from_aalpy(theirs)
         theirs.save(tmp_path / "other")
-        with pytest.raises(FileError, match="Only DFAs and Moore machines"):
+        with pytest.raises(FileError, match=name):
             read_aalpy_dot(tmp_path / "other.dot")
 
 
@@ -116,7 +154,8 @@ def test_limits(tmp_path, monkeypatch):
     theirs = machine("dfa")
     ours = from_aalpy(theirs)
     theirs.save(tmp_path / "a")
-    monkeypatch.setattr(aalpy_bridge, "MAX_TABLE_CELLS", 35)
+    for module in aalpy_bridge, machines:
+        monkeypatch.setattr(module, "MAX_TABLE_CELLS", 35)
     monkeypatch.setattr(aalpy_bridge, "MAX_DOT_BYTES", 10)
     for convert, given in (
         (from_aalpy, theirs),
