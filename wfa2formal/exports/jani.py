@@ -86,12 +86,19 @@ def _edges(document: Document) -> Iterator[str]:
     if model.kind == "mdp":
         names, numbers = document.actions
         extras = np.array([f', "action": "{name}"' for name in names], object)[numbers]
-        if document.rewards:
-            extras += [f', "assignments": [{listed[2:]}]' for listed in _earnings(document)]
     branch = '{{"location": "s{1}", "probability": {{"exp": {0}}}}}'
     edge = '{}{{"location": "s{}"{}, "destinations": [{}]}}'
     destinations = row_texts(model.transitions, branch, ", ")
+    if model.kind == "mdp" and document.rewards:
+        destinations = map(_with_assignments, destinations, _earnings(document))
     return map(edge.format, _separators(), model.choice_state.tolist(), extras, destinations)
+
+
+def _with_assignments(destinations: str, listed: str) -> str:
+    """An edge has no assignments in JANI, so each destination earns the choice's rewards."""
+    return destinations.replace(
+        ', "probability"', f', "assignments": [{listed[2:]}], "probability"'
+    )
 
 
 def _property(question: NamedProperty) -> dict[str, Any]:
