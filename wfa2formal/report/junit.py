@@ -32,6 +32,9 @@ def render(results: ResultSet, invocation: Invocation | None) -> str:
         element.set("tests", str(len(results)))
         element.set("failures", str(len(suite.findall("testcase/failure"))))
         element.set("errors", str(len(suite.findall("testcase/error"))))
+    # CI systems require a time. A measured one would make equal results give different files.
+    for element in root, suite, *suite.iter("testcase"):
+        element.set("time", "0")
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
 
