@@ -12,6 +12,7 @@ from pathlib import Path
 from wfa2formal import __version__
 from wfa2formal.files import reading
 from wfa2formal.results import ResultSet
+from wfa2formal.storm.client import METHOD, PRECISION
 
 _CHECK_PACKAGES = ("stormpy", "numpy", "scipy")
 _VERIFY_PACKAGES = (*_CHECK_PACKAGES, "scikit-learn", "torch")
@@ -40,6 +41,7 @@ class Recipe:
     command: str  # for the shell, or for Python
     seed: int | None  # of `verify`, or else of the automaton's extraction
     versions: dict[str, str]
+    solver: dict[str, str | float]  # how Storm iterates, where a result has its number
     files: dict[str, str]  # SHA-256 by path
     digests: dict[str, str]  # SHA-256 of the network, the sample and the queries, as they were read
     queries: str
@@ -63,6 +65,7 @@ def recipe(results: ResultSet, invocation: Invocation | None) -> Recipe:
         command=invocation.command if invocation else call,
         seed=seed,
         versions=_versions(_VERIFY_PACKAGES if run else _CHECK_PACKAGES),
+        solver={"method": METHOD, "precision": float(PRECISION)},
         files=dict(invocation.files) if invocation else {},
         digests={what: digest for what, digest in digests.items() if digest},
         queries=results.text,

@@ -22,6 +22,9 @@ from wfa2formal.markov.layout import ExactRows
 from wfa2formal.markov.model import Model, Property
 from wfa2formal.markov.umb import write_umb
 
+METHOD = "topological, in sound mode"  # what the worker's environment selects
+PRECISION = Fraction(1, 10**9)  # relative; well below the six digits that reports show
+
 
 class NoAnswer(Wfa2FormalError):
     """Storm ran out of time, failed, or gave a number without bounds."""
@@ -64,7 +67,7 @@ class Storm:
 
     def solve(self, model: Model, asked: Property, *, timeout: float | None = None) -> Bounds:
         """The property's value in the initial state, with sound bounds."""
-        request = {"property": str(asked)}
+        request = {"property": str(asked), "precision": str(PRECISION)}
         if self._loaded is not None and self._loaded() is model:
             reply = self._ask(request, timeout)
         else:

@@ -11,13 +11,11 @@ from typing import Any, TextIO
 
 import stormpy
 
-PRECISION = "1/1000000000"  # relative
 
-
-def _sound() -> Any:
+def _sound(precision: str) -> Any:
     environment = stormpy.environments.sound()  # a bare Environment() is not
     solver = environment.solver()
-    solver.native().precision = solver.min_max().precision = stormpy.Rational(PRECISION)
+    solver.native().precision = solver.min_max().precision = stormpy.Rational(precision)
     return environment
 
 
@@ -67,7 +65,7 @@ class _Worker:
             self.model = stormpy.build_model_from_umb(request["umb"])
         model = self.model
         result = stormpy.model_checking(
-            model, asked, only_initial_states=True, environment=_sound()
+            model, asked, only_initial_states=True, environment=_sound(request["precision"])
         )
         found = result[model.initial_states[0]]
         return {"value": found.value, "low": found.lower, "high": found.upper}
