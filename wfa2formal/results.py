@@ -34,6 +34,7 @@ class Doubt(Flag):
     NO_LENGTHS = auto()  # or to hold the sample's lengths
     OUT_OF_TIME = auto()
     UNCONFIRMED = auto()  # a batch gave a witness that plain calls did not bear out
+    DEGENERATE_WEIGHTS = auto()  # a few weighted draws outweigh the rest, so there is no interval
     CUT_TEXTS = auto()  # some generated texts were stopped before they were settled
 
 
@@ -45,6 +46,15 @@ class Estimate:
     low: float
     high: float
     samples: int
+    effective_samples: float | None = None  # of weighted draws: as many plain ones are as good
+
+
+@dataclass(frozen=True)
+class LikelyInput:
+    """An input on which the formula holds, or a prefix that settles that, and its chance."""
+
+    tokens: list[str]
+    probability: float
 
 
 @dataclass(frozen=True)
@@ -119,6 +129,7 @@ class Result:
     exhaustive: bool = field(default=False, repr=False)  # every input of the set was run
     proved_to_length: int | None = field(default=None, repr=False)  # no witness is this short
     shortest: bool = field(default=False, repr=False)  # no witness is shorter than `witness`
+    likeliest: tuple[LikelyInput, ...] = field(default=(), repr=False)  # of a rare event
     attempts: tuple[Attempt, ...] = field(default=(), repr=False)
 
 

@@ -39,7 +39,13 @@ def test_json_follows_its_schema_and_holds_nothing_undocumented(checked, verifie
         assert record.keys() <= SCHEMA["properties"].keys()
         assert record["results"][1].keys() <= SCHEMA["$defs"]["result"]["properties"].keys()
     reach, never, *_ = record["results"]
-    assert reach["network"] == {"estimate": 0.12, "low": 0.1, "high": 0.14, "samples": 2000}
+    assert reach["network"] == {
+        "estimate": 0.12,
+        "low": 0.1,
+        "high": 0.14,
+        "samples": 2000,
+        "effective_samples": None,
+    }
     assert never["replay"] == {"holds": False, "step": 4, "labels": ["no"] * 3 + ["yes"] * 2}
     assert record["status"] == 1
     assert record["repeat"]["command"].endswith("queries, kind='moore', seed=5)")

@@ -92,7 +92,7 @@ def evidence_briefly(result: Result) -> str:
     if result.evidence == "proved" and result.witness is not None:
         return f"the network confirms the {role}"
     return {
-        "proved": "the network ran every input",
+        "proved": "the network ran every input" if result.exhaustive else "sound bounds",
         "tested": f"the network ran {counted(runs, 'sampled input')}",
         "searched": f"no {role} found; one may still exist",
         "estimated": "an approximate interval favours the claim"
@@ -109,13 +109,21 @@ def evidence(result: Result) -> str:
     if result.evidence == "automaton":
         return "This is about the automaton, and the network that it imitates may differ."
     if result.evidence == "proved" and result.witness is not None:
-        shortest = " No shorter input is one." * result.shortest
-        return f"The network itself was run on the {role}, and confirms it.{shortest}"
+        shorter = "No shorter input is one." if result.shortest else cleared(result)
+        return f"The network itself was run on the {role}, and confirms it. {shorter}".strip()
     opening = {
         "searched": f"The search found no {role}, but one may still exist.",
         "inconclusive": "The evidence does not settle this query.",
     }.get(result.evidence)
-    return " ".join(filter(None, [opening, _runs(result)]))
+    return " ".join(filter(None, [opening, cleared(result), _runs(result)]))
+
+
+def cleared(result: Result) -> str:
+    """How far a proof got, where it did not cover the set."""
+    if result.proved_to_length is None or result.exhaustive or result.shortest:
+        return ""
+    longest = counted(result.proved_to_length, "token")
+    return f"There is no {witness_role(result)} of up to {longest}."
 
 
 def rate_bound(result: Result) -> float | None:
@@ -136,6 +144,13 @@ def _runs(result: Result) -> str:
             f"Judging by {runs}, with {confidence} confidence, at most {percent_at_most(rate)} of "
             "such inputs are one."
         )
+    if result.network.effective_samples is not None:
+        return (
+            f"The interval is approximate. It is from {result.network.samples:,} weighted draws, "
+            f"with an effective sample size of {result.network.effective_samples:,.0f}."
+        )
+    if result.evidence == "proved":
+        return "These bounds are sound: they sum the chances of the likeliest inputs."
     if result.evidence == "estimated":
         return (
             f"The interval is from {runs}. It is approximate, since a text too rare to be drawn "

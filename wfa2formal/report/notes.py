@@ -33,6 +33,8 @@ _DOUBTS = {
     "lengths, so its number over `observed` may be far off. Extract it again.",
     Doubt.OUT_OF_TIME: "The time budget ran out, so less was tried than the other budgets allow.",
     Doubt.UNCONFIRMED: "An input met the goal in a batch, and plain calls did not confirm that.",
+    Doubt.DEGENERATE_WEIGHTS: "A few steered draws outweighed all the others, so their estimate is "
+    "withheld.",
     Doubt.CUT_TEXTS: "Some texts were cut before the formula was settled. The interval allows for "
     "either outcome.",
 }

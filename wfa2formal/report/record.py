@@ -67,6 +67,7 @@ def _result(result: Result, results: ResultSet) -> dict[str, Any]:
     replay, sampled = result.replay, result.network and not result.exhaustive
     return record | {
         "distribution": result.query.inputs.draws if sampled else None,
+        "likeliest": result.likeliest,
         "exhaustive": result.exhaustive,
         "rate_bound": answers.rate_bound(result),
         "attempts": [vars(one) | {"found": one.witnesses > 0} for one in result.attempts],

@@ -44,4 +44,6 @@ def _details(result: Result) -> Iterator[str]:
         yield line
     if result.evidence not in ("proved", "automaton"):
         yield answers.evidence(result)
+    for one in result.likeliest:
+        yield f"likely input: {phrase(one.tokens)}  ({number(one.probability, digits=3)})"
     yield from (f"note: {note}" for note in result.notes)

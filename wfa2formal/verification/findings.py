@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal, TypeVar
 
-from wfa2formal.results import Doubt, Estimate, Replay
+from wfa2formal.results import Doubt, Estimate, LikelyInput, Replay
 from wfa2formal.sequences import Sequences
+
+LIKELIEST_SHOWN = 5  # enough to see what they share
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ class Tried:
     witnesses: int = 0
 
 
-Finding = Witness | NearMiss | Covered | Cleared | Interval | Tried | Doubt
+Finding = Witness | NearMiss | Covered | Cleared | Interval | LikelyInput | Tried | Doubt
 Kind = TypeVar("Kind")
 
 
@@ -88,6 +90,11 @@ class Findings(list[Finding]):
         """The latest of each kind of evidence, the strongest first."""
         latest = {interval.evidence: interval for interval in self.of(Interval)}
         return [latest[kind] for kind in ("proved", "tested", "estimated") if kind in latest]
+
+    @property
+    def likeliest(self) -> tuple[LikelyInput, ...]:
+        distinct = {tuple(one.tokens): one for one in self.of(LikelyInput)}.values()
+        return tuple(sorted(distinct, key=lambda one: -one.probability)[:LIKELIEST_SHOWN])
 
     @property
     def doubts(self) -> Doubt:

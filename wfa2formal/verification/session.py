@@ -110,6 +110,7 @@ class Session:
             exhaustive=exhaustive,
             proved_to_length=findings.cleared if findings.cleared >= 0 else None,
             shortest=witness is not None and witness.length == findings.cleared + 1,
+            likeliest=findings.likeliest,
             attempts=tuple(self._attempts[case]),
         )
         shown = witness or next(iter(findings.of(NearMiss)), None)
