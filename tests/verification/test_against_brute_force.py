@@ -8,7 +8,7 @@ from scipy.stats import binom
 
 from tests import oracles
 from tests.verification.random_claims import answered, mixed
-from wfa2formal.verification.tally import Tally
+from wfa2formal.verification.statistics.tally import Tally
 
 
 def check_witness(case, result):

@@ -13,7 +13,7 @@ from wfa2formal.verification.case import Case
 from wfa2formal.verification.findings import Cleared, Covered, Finding, Tried
 from wfa2formal.verification.frontier import Frontier
 from wfa2formal.verification.stages.stage import Stage
-from wfa2formal.verification.tally import Tally
+from wfa2formal.verification.statistics.tally import Tally
 
 PREFIXES_PER_INPUT = 10  # a set of few inputs can still be too large, if they are long
 

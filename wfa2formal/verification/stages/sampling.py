@@ -29,7 +29,7 @@ from wfa2formal.verification.case import Case
 from wfa2formal.verification.findings import Covered, Finding, Interval, Tried
 from wfa2formal.verification.frontier import Frontier
 from wfa2formal.verification.stages.stage import Stage
-from wfa2formal.verification.tally import Tally
+from wfa2formal.verification.statistics.tally import Tally
 from wfa2formal.verification.walking import pick
 
 PILOT_SHARE = 4  # the final sample is this many times the pilot, whose interval is twice as wide

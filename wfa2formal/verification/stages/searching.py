@@ -16,7 +16,7 @@ from wfa2formal.verification.search.beam import Beam
 from wfa2formal.verification.search.candidates import LEAST_BATCH
 from wfa2formal.verification.search.guide import guide_for
 from wfa2formal.verification.stages.stage import Stage
-from wfa2formal.verification.tally import upper_bound
+from wfa2formal.verification.statistics.tally import upper_bound
 
 WALK_STEPS = (24, 200)  # the least and most; between them, twice the sample's mean length
 LONGEST_MOTIF, LONGEST_REPETITION = 4, 200  # enough to saturate a gate or a counter

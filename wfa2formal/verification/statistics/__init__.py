@@ -1,0 +1,1 @@
+"""Numbers about random inputs: counts, weighted draws, bounds, and their intervals."""
