@@ -20,6 +20,7 @@ class Capability(Enum):
     """What a network may offer beyond outputs on whole inputs."""
 
     RESUME = "go on from a stored state, and show that state"  # by a `Recurrence`
+    WHOLE_STATE = "promise that a plain call is nothing but those steps, on a batch of one"
 
 
 class Stepper(Protocol):

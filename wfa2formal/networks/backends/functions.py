@@ -44,7 +44,8 @@ def stepper_backend(stepper: Stepper, signature: Signature) -> Backend:
         initial = _ask(stepper.initial_state, len(inputs))
         return recurrence.output(recurrence.feed(initial, inputs))
 
-    return _backend(call, signature, capabilities={Capability.RESUME: recurrence})
+    capabilities = dict.fromkeys((Capability.RESUME, Capability.WHOLE_STATE), recurrence)
+    return _backend(call, signature, capabilities=capabilities)
 
 
 def _backend(
