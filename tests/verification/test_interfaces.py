@@ -109,14 +109,14 @@ def test_the_published_method_can_stand_in(double):
 
 
 def test_the_helper_passes_only_what_holds(double):
-    assert assert_holds(*double, STAYS, calls=2000, accept=["searched"]).status == 0
+    assert assert_holds(*double, STAYS, calls=2000, exhaustive=0, accept=["searched"]).status == 0
     assert assert_holds(*double, "some: probability(finally yes) >= 0.1")[0].verdict == "holds"
     with pytest.raises(AssertionError, match=r"(?s)never: certain\(always no\).*example: a a\n"):
         assert_holds(*double, "never: certain(always no)")
     with pytest.raises(AssertionError, match="unknown"):
         assert_holds(*double, "close: probability(finally yes) >= 0.5")
     with pytest.raises(AssertionError, match="stays"):
-        assert_holds(*double, STAYS, calls=2000)
+        assert_holds(*double, STAYS, calls=2000, exhaustive=0)
     with pytest.raises(AssertionError, match="proof was required"):
         assert_holds(*double, "some: probability(finally yes) >= 0.1", require="proved")
     with pytest.raises(UsageError, match="could not fail"):

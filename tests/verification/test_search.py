@@ -1,5 +1,7 @@
 """Finding rare inputs, and what is said when there is none."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 import torch
@@ -7,6 +9,8 @@ import torch
 from tests import oracles
 from tests.verification import networks
 from wfa2formal import Network, extract, verify
+from wfa2formal.verification import session
+from wfa2formal.verification.stages.deep import Evolution, NovelStates
 
 LETTERS, LABELS = "abcdefgh", ("shut", "open")
 WORDS = [f"w{number}" for number in range(4000)]
@@ -94,7 +98,7 @@ def test_a_long_witness_is_found_and_shrunk():
 def test_a_spurious_path_is_refined_away(lock):
     wrong = oracles.build_automaton([[1] * 8, [0] * 8], [0, 1], tokens=LETTERS, labels=LABELS)
     arguments = *lock, 'q: possible(finally open) over "a" any{9} "a"'
-    budgets = {"automaton": wrong, "kind": "moore", "calls": 100, "samples": 10}
+    budgets = {"automaton": wrong, "kind": "moore", "calls": 100, "samples": 10, "exhaustive": 0}
     assert verify(*arguments, rounds=0, **budgets)[0].evidence == "searched"
 
     [result] = results = verify(*arguments, **budgets)
@@ -106,7 +110,7 @@ def test_a_spurious_path_is_refined_away(lock):
 def test_finding_nothing_is_no_verdict_even_with_an_exact_automaton(lock):
     certain = "c: certain(always (open implies always open))"
     possible = "p: possible(eventually (open and next shut))"
-    options = {"automaton": extract(*lock, kind="moore"), **SMALL}
+    options = {"automaton": extract(*lock, kind="moore"), "exhaustive": 0, **SMALL}
     for query, accepted in (certain, 0), (possible, 3):
         [result] = results = verify(*lock, query, **options)
         assert (result.verdict, result.evidence, results.status) == ("unknown", "searched", 3)
@@ -193,3 +197,32 @@ def test_out_of_time_nothing_is_claimed(lock):
     assert [one.verdict for one in results] == ["unknown", "unknown"]
     assert [one.evidence for one in results] == ["inconclusive"] * 2
     assert all("time budget" in " ".join(one.notes) for one in results)
+
+
+def only(monkeypatch, *stages):
+    monkeypatch.setattr(session, "STAGES", stages)
+
+
+def test_new_states_lead_to_a_deep_witness_that_no_score_hints_at(monkeypatch):
+    """It opens at one far corner of a field, where `a` and `b` each walk along a side."""
+    only(monkeypatch, NovelStates())
+    machine = networks.Machine(
+        [0, 0],
+        lambda s, x: s + np.eye(2)[x] + 1e-6 * np.sin(1e3 * s[:, ::-1]),
+        lambda s: (np.abs(s - [37, 5]) < 0.5).all(axis=1)[:, None] * [0, 2] + [1, 0],
+    )
+    network = machine.network("ab", LABELS)
+    [result] = verify(network, ["a b"], "q: certain(always shut)", calls=200_000)
+    assert sorted(result.witness) == [*"a" * 37, *"b" * 5]
+
+
+def test_breeding_climbs_the_margin_of_a_black_box_and_then_shortens_the_witness(monkeypatch):
+    only(monkeypatch, Evolution())
+
+    def function(text):
+        pairs = sum(pair == ("c", "f") for pair in pairwise(text))
+        return [min(pairs / 15, 1)]
+
+    network = Network.from_function(function, vocabulary=list(LETTERS), labels=LABELS)
+    [result] = verify(network, ["a b"], "q: certain(finally shut)")
+    assert function(result.witness)[0] > 0.5 and len(result.witness) <= 18

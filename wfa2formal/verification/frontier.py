@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +25,17 @@ class PrefixTree:
     def extended(self, parents: np.ndarray, tokens: np.ndarray) -> PrefixTree:
         return PrefixTree(self, parents, tokens, self.depth + 1)
 
+    def at(self, rows: np.ndarray) -> PrefixTree:
+        assert self.parents is not None and self.tokens is not None
+        return PrefixTree(self.earlier, self.parents[rows], self.tokens[rows], self.depth)
+
+    @classmethod
+    def chain(cls, parts: Sequence[PrefixTree]) -> PrefixTree:
+        """The inputs of trees that extend the same level."""
+        parents, tokens = zip(*((part.parents, part.tokens) for part in parts), strict=True)
+        first = parts[0]
+        return cls(first.earlier, np.concatenate(parents), np.concatenate(tokens), first.depth)
+
     def inputs(self, rows: np.ndarray) -> Sequences:
         matrix, level = np.empty((len(rows), self.depth), np.int32), self
         while level.earlier and level.parents is not None and level.tokens is not None:
@@ -41,12 +53,37 @@ class Frontier:
     states: States
     outputs: Outputs
     monitor: np.ndarray
+    # Only straight from `extended`: what the monitor saw, and whether a near tie was settled.
+    steps: Steps | None = None
+    tied: bool = False
 
     @classmethod
     def start(cls, runner: Runner) -> Frontier:
         """The empty input alone."""
         states = runner.network.start()
         return cls(runner, PrefixTree(), states, runner.network.read(states), np.zeros(1, np.int64))
+
+    def __len__(self) -> int:
+        return len(self.monitor)
+
+    def at(self, rows: np.ndarray) -> Frontier:
+        """Some of the prefixes, which have a token or more."""
+        outputs = Outputs(*(part[rows] for part in self.outputs))
+        prefixes = self.prefixes.at(rows)
+        return Frontier(self.runner, prefixes, self.states[rows], outputs, self.monitor[rows])
+
+    @classmethod
+    def chain(cls, parts: Sequence[Frontier]) -> Frontier:
+        """The prefixes of frontiers that extend the same one."""
+        if len(parts) == 1:
+            return parts[0]
+        return cls(
+            parts[0].runner,
+            PrefixTree.chain([part.prefixes for part in parts]),
+            np.concatenate([part.states for part in parts]),
+            Outputs(*map(np.concatenate, zip(*(part.outputs for part in parts), strict=True))),
+            np.concatenate([part.monitor for part in parts]),
+        )
 
     def extended(
         self,
@@ -70,10 +107,11 @@ class Frontier:
             scores, top = outputs = Outputs(*(part[parents] for part in self.outputs))
             if read.any():
                 scores[read], top[read] = runner.network.read(states[read])
+        unsure = parents[:0]
         if settle_ties:
             near = runner.near_tie(follower.formulas, outputs)
             if len(unsure := np.flatnonzero(near if read is None else near & read)):
                 scores[unsure], top[unsure] = runner.plain_outputs(prefixes.inputs(unsure))
-        letters = follower.letters(Steps(scores, top, tokens))
+        letters = follower.letters(steps := Steps(scores, top, tokens))
         monitor = follower.monitor.successor[self.monitor[parents], letters]
-        return Frontier(runner, prefixes, states, outputs, monitor)
+        return Frontier(runner, prefixes, states, outputs, monitor, steps, len(unsure) > 0)

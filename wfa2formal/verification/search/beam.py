@@ -14,7 +14,6 @@ import numpy as np
 
 from wfa2formal.extraction.tracing import subsample
 from wfa2formal.networks import Capability, Outputs, States
-from wfa2formal.query import Steps
 from wfa2formal.sequences import Sequences, ranges
 from wfa2formal.verification.frontier import Frontier
 from wfa2formal.verification.runner import Runner
@@ -22,7 +21,6 @@ from wfa2formal.verification.search.guide import LOST, Guide
 from wfa2formal.verification.search.robustness import Robustness
 from wfa2formal.verification.walking import Walker
 
-LEAST_WIDTH = 2
 TYPICAL_PREFIXES = 1000  # of the sample, which set the usual range of states
 KEPT_PER_STEP = 8  # prefixes that are handed back to be completed
 MOST_NUMBERS = 1 << 24  # in the states of one beam
@@ -78,13 +76,13 @@ class Beam:
         limit, kept = runner.network.calls + calls, [Sequences.of([])]
         self._low, self._high = self._typical
         for step in range(len(fans)):
-            left = limit - runner.network.calls
-            if left <= 0 or not leaders.counts[places].any():
+            if runner.network.calls >= limit or not leaders.counts[places].any():
                 break
-            width = min(left // max(sum(fans[step + 1 :]), 1), MOST_NUMBERS // runs.states[:1].size)
-            width = max(int(width), LEAST_WIDTH)
             pairs = leaders.batches(places, runner.rows)
             children = self._children(runs, places, guided, pairs, limit)
+            # Each later step runs the beam itself again, and then its children.
+            width = (limit - runner.network.calls) // (sum(fans[step + 1 :]) + len(fans) - step)
+            width = max(int(min(width, MOST_NUMBERS // runs.states[:1].size)), 1)
             best = children.at(self._ranked(children)[:width])
             if not self._won(children).any() and (mates := self._classmates(best, cells, calls)):
                 children = _Children.chain(
@@ -119,6 +117,7 @@ class Beam:
         parts = []
         for parents, tokens in pairs:
             longer = self._extended(runs, parents, tokens)
+            assert longer.steps is not None
             features = self._features(longer.states, longer.outputs)
             excess = np.maximum(features - self._high, self._low - features)
             excess /= self._high - self._low + 1e-3
@@ -132,7 +131,7 @@ class Beam:
                     self._guide.after(guided[parents], tokens)
                     if self._guide
                     else 0 * parents + LOST,
-                    self._robustness.reluctance(longer.monitor, Steps(*longer.outputs, tokens)),
+                    self._robustness.reluctance(longer.monitor, longer.steps),
                     excess[np.arange(len(tokens)), novel_in],
                     novel_in,
                 )

@@ -8,7 +8,7 @@ import numpy as np
 
 from wfa2formal.query import Query
 from wfa2formal.sequences import Sequences
-from wfa2formal.verification.findings import Finding, Tried
+from wfa2formal.verification.findings import Finding, Tried, Witness
 from wfa2formal.verification.runner import Runner
 from wfa2formal.verification.search.robustness import Robustness
 
@@ -33,14 +33,19 @@ class Candidates:
             room = max(limit - network.calls, min(LEAST_BATCH, calls))
             sizes = np.cumsum(inputs.lengths[done : done + runner.rows])
             batch = inputs.select(done + np.arange(max(int((sizes <= room).sum()), 1)))
-            distances, done = self.robustness.distances(network, batch), done + len(batch)
-            closest = np.lexsort((batch.lengths, distances))[:ELITE]
-            self._elite |= {batch[row].tobytes(): float(distances[row]) for row in closest}
-            ranked = sorted(self._elite.items(), key=lambda entry: (entry[1], len(entry[0])))
-            self._elite = dict(ranked[:ELITE])
-            hits = batch.select(np.flatnonzero(distances == 0))
-            witness = runner.confirmed(self._query, hits)
-            yield Tried(len(batch), len(hits) if witness else 0)
-            if witness:
-                yield witness
+            done, findings = done + len(batch), self.judged(batch)[1]
+            yield from findings
+            if isinstance(findings[-1], Witness):
                 return
+
+    def judged(self, batch: Sequences) -> tuple[np.ndarray, list[Finding]]:
+        """The distances of some inputs of the pattern, and what they show."""
+        distances = self.robustness.distances(self._runner.network, batch)
+        closest = np.lexsort((batch.lengths, distances))[:ELITE]
+        self._elite |= {batch[row].tobytes(): float(distances[row]) for row in closest}
+        ranked = sorted(self._elite.items(), key=lambda entry: (entry[1], len(entry[0])))
+        self._elite = dict(ranked[:ELITE])
+        hits = batch.select(np.flatnonzero(distances == 0))
+        if witness := self._runner.confirmed(self._query, hits):
+            return distances, [Tried(len(batch), len(hits)), witness]
+        return distances, [Tried(len(batch))]

@@ -42,7 +42,7 @@ class Robustness:
         actual = self.follower.letters(steps)
         truths, prices = self.follower.truths, np.zeros((1, len(actual)), np.float32)
         for column, condition in zip(truths.T, self.follower.conditions, strict=True):
-            price = np.clip(np.abs(_margin(condition, steps)), 1e-6, MOST_PRICE)
+            price = np.clip(np.abs(margin(condition, steps)), 1e-6, MOST_PRICE)
             prices = prices + (column[:, None] != column[actual]) * price.astype(np.float32)
         return prices
 
@@ -80,24 +80,24 @@ class Robustness:
         return reduce(np.minimum, (paid[state] for state in paid if accepting[state]), never)
 
 
-def _margin(condition: Formula, steps: Steps) -> np.ndarray:
+def margin(condition: Formula, steps: Steps) -> np.ndarray:
     """Above 0 where the condition holds and below where it does not, by about so many logits."""
     match condition:
         case Apply("not", (operand,)):
-            return -_margin(operand, steps)
+            return -margin(operand, steps)
         case Apply("implies", (premise, conclusion)):
-            return np.maximum(-_margin(premise, steps), _margin(conclusion, steps))
+            return np.maximum(-margin(premise, steps), margin(conclusion, steps))
         case Apply(name, operands):
             join = np.minimum if name == "and" else np.maximum
-            return reduce(join, (_margin(operand, steps) for operand in operands))
+            return reduce(join, (margin(operand, steps) for operand in operands))
         case Score(label, _, relation, threshold):
             above = _logit(steps.scores[:, label]) - _logit(np.array(threshold))
             return above if relation.startswith(">") else -above
-        case Dominant(label, _, margin):
+        case Dominant(label, _, needed):
             own = steps.scores[:, label]
             rival = np.delete(steps.scores.T, label, axis=0).max(axis=0, initial=0)
             lead = _log(own) - _log(rival)
-            return lead if not margin else np.minimum(lead, 0) + 4 * (own - rival - margin)
+            return lead if not needed else np.minimum(lead, 0) + 4 * (own - rival - needed)
     return np.where(holds_at(condition, steps), FIXED_PRICE, -FIXED_PRICE)
 
 

@@ -1,11 +1,13 @@
 """The stages, cheapest first."""
 
+from wfa2formal.verification.stages.deep import Evolution, NovelStates
 from wfa2formal.verification.stages.enumeration import Enumeration
 from wfa2formal.verification.stages.guided import AutomatonPaths, RefinedPaths
 from wfa2formal.verification.stages.presenting import ClosestInput, Shrinking
 from wfa2formal.verification.stages.sample import SampleSearch
 from wfa2formal.verification.stages.sampling import SampleTesting, TextTesting, UniformTesting
 from wfa2formal.verification.stages.searching import BeamSearch, Edits, RandomInputs, Repetitions
+from wfa2formal.verification.stages.shortest import ShortestFirst
 from wfa2formal.verification.stages.stage import Stage
 
 STAGES: tuple[Stage, ...] = (
@@ -16,9 +18,13 @@ STAGES: tuple[Stage, ...] = (
     SampleSearch(),
     RandomInputs(),
     Repetitions(),
+    Shrinking(),
+    ShortestFirst(),
+    NovelStates(),
+    Evolution(),
+    Edits(),
     AutomatonPaths(),
     BeamSearch(),
-    Edits(),
     RefinedPaths(),
     Shrinking(),
     ClosestInput(),

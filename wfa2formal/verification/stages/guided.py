@@ -18,7 +18,7 @@ LESSONS = 64  # the shortest spurious paths; more would outweigh the sample
 
 
 class AutomatonPaths(Search):
-    name, share, needs_automaton = "candidates from the automaton", 0.1, True
+    name, share, needs_automaton = "candidates from the automaton", 0.05, True
 
     def run(self, case: Case) -> Iterator[Finding]:
         yield from case.candidates.run(_paths(case), case.budget.left)
@@ -27,7 +27,7 @@ class AutomatonPaths(Search):
 class RefinedPaths(Search):
     """Where the automaton is sure of a witness that is none, a better one may show a real one."""
 
-    name, share, needs_automaton = "candidates from refined automata", 0.1, True
+    name, share, needs_automaton = "candidates from refined automata", 0.05, True
 
     def applies(self, case: Case) -> bool:
         return super().applies(case) and case.options.method == "auto"  # the others do not learn

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -25,14 +26,26 @@ LEAST_ROWS = 512  # with fewer, a step costs more in overhead than in arithmetic
 
 
 class Search(Stage):
+    shortens = False  # with a witness in hand, it looks for a shorter one
+
     def applies(self, case: Case) -> bool:
+        witness = case.findings.witness
+        if self.shortens and witness:
+            least = max(case.findings.cleared + 1, case.walker.to_go[0])
+            return witness.length > least and witness.input.vectors is None
         return case.lacks_witness and not case.pattern.empty
+
+
+def shortest_known(case: Case) -> float:
+    """The length of the shortest witness so far."""
+    witness = case.findings.witness
+    return witness.length if witness else math.inf
 
 
 class RandomInputs(Search):
     """Independent inputs, so that finding none bounds the share of witnesses."""
 
-    name, share = "random inputs", 0.1
+    name, share = "random inputs", 0.05
 
     def run(self, case: Case) -> Iterator[Finding]:
         runner, pattern, goals = case.runner, case.pattern, case.query.goals
@@ -59,7 +72,7 @@ class RandomInputs(Search):
 class Repetitions(Search):
     """Short motifs, repeated, drive a state further than varied inputs do."""
 
-    name, share = "typical and repetitive inputs", 0.08
+    name, share = "typical and repetitive inputs", 0.02
 
     def run(self, case: Case) -> Iterator[Finding]:
         rng, calls = case.rng, case.budget.left // 2
@@ -74,7 +87,7 @@ class Repetitions(Search):
 
 
 class BeamSearch(Search):
-    name, share, needs_automaton = "runs of a beam search", 0.45, True
+    name, share, needs_automaton = "runs of a beam search", 0.35, True
 
     def run(self, case: Case) -> Iterator[Finding]:
         network, automaton, calls = case.runner.network, case.surrogate.automaton, case.budget.left
@@ -97,7 +110,7 @@ class BeamSearch(Search):
 class Edits(Search):
     """Edits the closest input that has untried edits. The end comes first, being cheapest."""
 
-    name, share = "edits of the closest inputs", 0.3
+    name, share = "edits of the closest inputs", 0.25
 
     def run(self, case: Case) -> Iterator[Finding]:
         edited: dict[bytes, int] = {}  # how many of an input's positions
