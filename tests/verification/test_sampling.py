@@ -9,7 +9,7 @@ from tests import oracles
 from tests.verification import networks
 from wfa2formal import extract, verify
 from wfa2formal.errors import QueryError
-from wfa2formal.verification.stages import sampling
+from wfa2formal.verification.statistics.chances import TextChances
 
 LABELS = ("even", "odd")
 
@@ -75,7 +75,7 @@ def test_a_model_too_large_for_storm_still_gets_the_networks_answer(parity, monk
         big: probability(finally odd) over any{12} >= 0.5
         small: probability(odd) over any
         found: possible(finally odd) over any{40}
-        unfound: certain(always (odd or even)) over any{40}
+        tested: probability(finally odd) over any{40} >= 0.5
     """
     results = verify(parity, networks.texts("ab", 20), queries, calls=2000)
     assert [one.value for one in results] == [None, 0.5, None, None]
@@ -118,7 +118,7 @@ def test_generated_needs_a_language_model(parity):
 
 
 def test_texts_that_are_cut_decide_nothing(monkeypatch):
-    monkeypatch.setattr(sampling, "LONGEST_TEXT", 20)
+    monkeypatch.setattr(TextChances, "longest", 20)
     queries = """
         some: probability(eventually token("a")) over generated <= 0.5
         wait: expected_steps(token("a")) over generated <= 100

@@ -111,6 +111,11 @@ class Runner:
                 unsure |= _holds_on(test, scores + push) != _holds_on(test, scores - push)
         return unsure
 
+    @property
+    def score_error(self) -> float:
+        """The share of a score by which a batch may differ from a plain call."""
+        return self._rounding + _SCORE_STEP
+
     @cached_property
     def _rounding(self) -> float:
         sample, replayed = Sequences(self.sample.tokens, self.sample.offsets), self._replayed

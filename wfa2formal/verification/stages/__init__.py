@@ -4,6 +4,7 @@ from wfa2formal.verification.stages.deep import Evolution, NovelStates
 from wfa2formal.verification.stages.enumeration import Enumeration
 from wfa2formal.verification.stages.guided import AutomatonPaths, RefinedPaths
 from wfa2formal.verification.stages.presenting import ClosestInput, Shrinking
+from wfa2formal.verification.stages.rare import SteeredTesting, Unfolding
 from wfa2formal.verification.stages.sample import SampleSearch
 from wfa2formal.verification.stages.sampling import SampleTesting, TextTesting, UniformTesting
 from wfa2formal.verification.stages.searching import BeamSearch, Edits, RandomInputs, Repetitions
@@ -15,6 +16,8 @@ STAGES: tuple[Stage, ...] = (
     SampleTesting(),
     UniformTesting(),
     TextTesting(),
+    Unfolding(),
+    SteeredTesting(),
     SampleSearch(),
     RandomInputs(),
     Repetitions(),

@@ -12,10 +12,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from wfa2formal.errors import QueryError
 from wfa2formal.query import Follower, judge
 from wfa2formal.query.sources import (
-    NEVER,
     STOP,
     GeneratedInputs,
     InputSource,
@@ -29,6 +27,7 @@ from wfa2formal.verification.case import Case
 from wfa2formal.verification.findings import Covered, Finding, Interval, Tried
 from wfa2formal.verification.frontier import Frontier
 from wfa2formal.verification.stages.stage import Stage
+from wfa2formal.verification.statistics.chances import TextChances, label_weights
 from wfa2formal.verification.statistics.tally import Tally
 from wfa2formal.verification.walking import pick
 
@@ -37,7 +36,6 @@ CLOSE_CALL = 10  # and this many times more, if the pilot's interval holds the b
 CALLS_PER_SAMPLE = 100  # longer inputs make a sample smaller
 LEAST_SAMPLES = 200  # fewer give an interval too wide to be of use
 FIRST_BATCH = 100  # small, since nothing is known yet of what an input costs
-LONGEST_TEXT = 1000  # tokens; a text that is still unsettled then is cut
 
 Draw = Callable[[int], Tally]  # runs up to that many more inputs
 
@@ -159,26 +157,15 @@ def _judged(case: Case, inputs: Sequences, *, shared: bool = False) -> Tally:
 
 def _generated(case: Case, count: int) -> Tally:
     """Let the network write that many texts, each as far as it takes to settle the query."""
-    follower, token_of, tally = (
-        Follower(case.query.goals),
-        next_tokens(case.runner.network),
-        Tally(),
-    )
-    frontier, rows = Frontier.start(case.runner), np.zeros(count, np.int64)
+    follower, token_of = Follower(case.query.goals), next_tokens(case.runner.network)
+    frontier, rows, tally = Frontier.start(case.runner), np.zeros(count, np.int64), Tally()
     while True:
-        weights, depth = (
-            frontier.outputs.scores[rows] * (token_of != NEVER),
-            frontier.prefixes.depth,
-        )
-        if not weights.any(axis=1).all():
-            raise QueryError(
-                "`generated` has nothing to draw: after some text, the network gives every token "
-                "and the end a probability of 0. Use `observed` or a pattern."
-            )
+        weights = label_weights(frontier.outputs.scores[rows], token_of)
+        depth = frontier.prefixes.depth
         tokens, states = token_of[pick(weights, case.rng)], frontier.monitor[rows]
         done = (tokens == STOP) | follower.monitor.settled[states].all(axis=1)
         tally.add(follower.monitor.accepting[states[done]], depth)
-        if done.all() or depth == LONGEST_TEXT:
+        if done.all() or depth == TextChances.longest:
             tally.add_cut(int((~done).sum()), depth)
             return tally
         frontier = frontier.extended(follower, rows[~done], tokens[~done])
