@@ -104,7 +104,7 @@ class VerificationOptions(ExtractionOptions):
         2_000_000, "Run a set of up to this many inputs in full.", least=0, most=10**12
     )
     calls: int | None = option(
-        None, "Network outputs for each search. [default: 300000, or 30 for each token]"
+        None, "Network outputs for each search. [default: 300000 to 2000000, by cost]"
     )
     samples: int = option(20_000, "Random inputs for each estimate.")
     rounds: int = option(3, "Refine the automaton at most this often.", least=0)

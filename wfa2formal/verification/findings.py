@@ -98,4 +98,6 @@ class Findings(list[Finding]):
 
     @property
     def doubts(self) -> Doubt:
-        return Doubt(sum({doubt.value for doubt in self.of(Doubt)}))
+        doubts = Doubt(sum({doubt.value for doubt in self.of(Doubt)}))
+        # Steering may meet a condition that plain testing never did.
+        return doubts & ~Doubt.GIVEN_IMPOSSIBLE if self.intervals else doubts
