@@ -1,12 +1,12 @@
 """`verify` against random testing on rare events, at equal network calls.
 
-    python benchmarks/rare_events.py FOLDER [NETWORK ...]
+    python benchmarks/rare_events.py FOLDER [NETWORK ...] [--seed N] [--alone]
 
 FOLDER has a folder for each network, with network.toml and train.txt. Each query gets a `verify` of
-its own, with exhaustive running off. Random testing draws uniformly from the same pattern, and gets
+its own. Random testing draws uniformly from the same pattern, and gets
 for every query the most calls that `verify` spent on any query of that network, extraction
-included. A query is left out as not rare if a first thousand random inputs satisfy it. Some may
-have no witness at all.
+included. A query is left out as not rare if a first thousand random inputs satisfy it. Some have
+no witness, and `verify` may prove that. With --alone, each search also runs by itself.
 """
 
 import argparse
@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 from harness import print_header, print_row, timed
+from stages import alone, print_contributions
 
 import wfa2formal as w2f
 from wfa2formal.query import judge, parse
@@ -74,38 +75,33 @@ QUERIES = {
 
 def random_testing(network, query, calls, rng):
     """Whether uniform draws find a witness within that many calls."""
-    left = max(calls // (query.inputs.longest + 1), 1)
+    left = max(calls // (query.inputs.pattern.longest + 1), 1)
     while left > 0:
-        inputs = query.inputs.draw(min(left, BATCH_INPUTS), rng)
+        inputs = query.inputs.pattern.draw(min(left, BATCH_INPUTS), rng)
         if judge(query.formula, inputs, *network.answers(inputs, every_prefix=True)).holds.any():
             return True
         left -= len(inputs)
     return False
 
 
-def compare(folder, texts, seed):
-    """For each rare query: how `verify` found it, its calls and seconds, and random's success."""
+def compare(folder, texts, seed, lengths):
+    """For each rare query: how `verify` settled it, its calls and seconds, and random's success."""
     network = w2f.Network.from_card(folder / "network.toml")
     network, sample = network.bind(w2f.read_sequences(folder / "train.txt"))
-    rng, runs = np.random.default_rng(seed), []
+    rng, runs = np.random.default_rng(0), []
     for text in texts:
         [query] = parse(f"q: {text}", network.alphabet, network.labels)
-        if not random_testing(network, query, SCREENING_INPUTS * (query.inputs.longest + 1), rng):
-            results, seconds = timed(
-                lambda text=text: w2f.verify(network, sample, f"q: {text}", exhaustive=0, seed=seed)
-            )
-            runs.append((query, results, seconds))
-    calls = max((results.calls for _, results, _ in runs), default=0)
+        screening = SCREENING_INPUTS * (query.inputs.pattern.longest + 1)
+        if not random_testing(network, query, screening, rng):
+            asked = network, sample, f"q: {text}"
+            runs.append((query, *timed(lambda asked=asked: w2f.verify(*asked, seed=seed))))
+            if lengths is not None:
+                lengths.append(alone(*asked, seed=seed))
+    calls = max((results.verification.calls for _, results, _ in runs), default=0)
     for query, results, seconds in runs:
-        method = next((one.method for one in results["q"].attempts if one.found), None)
-        yield (
-            query,
-            method,
-            results.calls,
-            seconds,
-            calls,
-            random_testing(network, query, calls, rng),
-        )
+        method = next((one.method for one in results["q"].attempts if one.witnesses), None)
+        hit = results["q"].verdict != "violated" and random_testing(network, query, calls, rng)
+        yield query, results["q"].verdict, method, results.verification.calls, seconds, calls, hit
 
 
 def main():
@@ -113,17 +109,23 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("networks", nargs="*", default=list(QUERIES))
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--alone", action="store_true")
     arguments = parser.parse_args()
     print_header("network", "query", "verify found it by", "calls", "s", "random", "its calls")
-    scores = []
+    scores, lengths = [], [] if arguments.alone else None
     for name in arguments.networks:
-        for row in compare(arguments.folder / name, QUERIES[name], arguments.seed):
-            query, method, spent, seconds, allowed, hit = row
-            ours = method or "-", f"{spent:,}", f"{seconds:.1f}"
+        for row in compare(arguments.folder / name, QUERIES[name], arguments.seed, lengths):
+            query, verdict, method, spent, seconds, allowed, hit = row
+            how = "proved that there is none" if verdict == "violated" else method or "-"
+            ours = how, f"{spent:,}", f"{seconds:.1f}"
             print_row(name, f"`{query.text}`", *ours, "found" if hit else "-", f"{allowed:,}")
-            scores.append((method is not None, hit))
-    verified, random = np.sum(scores, axis=0)
-    print(f"\nOf {len(scores)} rare queries, verify found {verified} and random testing {random}.")
+            scores.append((verdict == "holds", verdict == "violated", hit))
+    found, none, random = np.sum(scores, axis=0)
+    print(
+        f"\nOf {len(scores)} rare queries, verify found {found} and proved that {none} have no "
+        f"witness. Random testing found {random}.\n"
+    )
+    print_contributions(lengths)
 
 
 if __name__ == "__main__":
