@@ -69,6 +69,7 @@ def export_resumed(shape, axes, names=("h0", "c0"), outputs=None):
         ((4, 5), {1: "time"}, ("h0", "c0"), None),
         ((1, 5), {1: "time"}, ("h0", "c0"), None),
         ((4, 1), {0: "batch"}, ("h_in", "c_in"), ["c_out", "y", "h_out"]),
+        ((1, 1), {}, ("h", "c"), ["c", "y", "h"]),
         ((1, 1), {}, ("h0", "c0"), ["cn", "y", "hn"]),
         ((4,), {0: "batch"}, ("state_in_0", "state_in_1"), ["state_out_1", "y", "state_out_0"]),
     ],
@@ -78,6 +79,12 @@ def test_a_graph_that_takes_and_returns_its_state_is_stepped(shape, axes, names,
     network = load()
     assert network.description == "The network is stepped, with a state of size 32."
     assert_scores(network, logits)
+
+
+def test_a_batch_size_that_only_the_states_fix():
+    module = Resumed()
+    export(module, (ids(4, 5), *torch.zeros(2, 1, 4, 8)), ids=BOTH, h0={}, c0={})
+    assert_scores(load(), lambda ids: Lstm.forward(module, ids))
 
 
 def test_a_batch_axis_in_doubt_makes_a_black_box():
@@ -130,3 +137,8 @@ def test_a_dynamically_quantised_graph_gets_one_input_a_call():
     quantize_dynamic("m.onnx", "m.onnx")
     session = onnxruntime.InferenceSession("m.onnx")
     assert_scores(load(), lambda ids: torch.tensor(session.run(None, {"ids": ids.numpy()})[0]))
+
+
+def test_the_names_of_dynamic_axes_do_not_outweigh_trials():
+    export(module := Lstm(), (ids(4, 5),), ids={0: "time", 1: "batch"})
+    assert_scores(load(), module)

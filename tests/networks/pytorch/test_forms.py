@@ -197,3 +197,44 @@ def test_a_lazy_layer_without_weights_is_refused():
     module.head = nn.LazyLinear(2)
     with pytest.raises(NetworkError, match=r"head\.weight belongs to a lazy layer"):
         wrap(module)
+
+
+def test_a_name_vouches_for_lengths_that_hide_no_padding():
+    class Averaged(Lstm):
+        def forward(this, batch, device):
+            ids, lengths = batch
+            return this.head(this.embed(ids.to(device)).sum(1) / lengths[:, None])
+
+    module = Averaged()
+    assert_scores(wrap(module), lambda ids: module.head(module.embed(ids).mean(1)))
+
+
+def test_a_module_that_was_built_for_one_batch_size():
+    class Built(Lstm):
+        batch_size = 4
+
+        def init_hidden(this):
+            return halves(this.batch_size)
+
+        def forward(this, ids):
+            inputs = this.embed(ids).view(this.batch_size, -1, 8)
+            steps, this.hidden = this.rnn(inputs, this.hidden)
+            return this.head(steps[:, -1])
+
+    module = Built()
+    network = wrap(module)
+    assert "only batches of 4" in network.description
+    assert_scores(
+        network, lambda ids: module.head(module.rnn(module.embed(ids), halves(1))[0][:, -1])
+    )
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_quantised_module_that_also_takes_its_state_reads_whole_inputs():
+    class Writer(Lstm):
+        def forward(self, ids, hidden=None):
+            steps, hidden = self.rnn(self.embed(ids), hidden)
+            return self.head(steps), hidden
+
+    module = quantised(Writer(), {nn.LSTM, nn.Linear})
+    assert_scores(wrap(module), lambda ids: module(ids)[0][:, -1])

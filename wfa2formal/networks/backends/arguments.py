@@ -27,9 +27,8 @@ _INVERSE: dict[Role, Role] = {"mask": "padding mask", "padding mask": "mask"}
 
 
 def role_of(name: str) -> Role | None:
-    return next(
-        (role for role, pattern in _ROLES.items() if re.search(pattern, name.lower())), None
-    )
+    name = re.sub(r"\.\d+$", "", name.lower())  # ONNX exporters number a name that is taken
+    return next((role for role, pattern in _ROLES.items() if re.search(pattern, name)), None)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -30,6 +30,7 @@ _REACH_SHAPE = (32, 3)
 # than tokens, so that a length counted from the wrong value of a mask ends in the padding.
 _TOKENS, _PADDING = 24, 26
 _SUMMING_NOISE = 1e-5  # what adding the same numbers in another order may change
+_QUANTISING_NOISE = 0.05  # a few steps of a 7-bit scale
 _CLEARLY_LESS = 0.3  # a backward layer lets some padding through, so the leak need not be 0
 
 
@@ -331,7 +332,10 @@ def _agree(one: Convention, other: Convention, inputs: np.ndarray) -> bool:
             if not np.isnan(scores).any():
                 yield scores
 
-    return any(mismatch(*pair) <= ROUNDING for pair in product(forms(one), forms(other)))
+    # Whole inputs are quantised with other scales than single steps.
+    rescaled = one.run.quantised and one.key == other.key and one.run.stepwise < other.run.stepwise
+    tolerance = _QUANTISING_NOISE if rescaled else ROUNDING
+    return any(mismatch(*pair) <= tolerance for pair in product(forms(one), forms(other)))
 
 
 def _ambiguity(settings: list[dict[str, Any]]) -> Ambiguous:

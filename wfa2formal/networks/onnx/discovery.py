@@ -79,10 +79,14 @@ def _fitted(run: GraphPass) -> Iterator[GraphPass]:
     has_width = run.feeding != "ids" or not run.signature.vocabulary
     sizes = dict(zip(axes, shape, strict=False))
     time, step, batch = (sizes.get(axis) for axis in ("time", "1", "batch"))
+    fixed = [it for name in run.states if len(it := run.ports[name].shape) > 1]
+    if not isinstance(batch, int) and fixed and all(isinstance(it, int) for it in fixed[0]):
+        batch = fixed[0][-2]  # only the states were left with the example's batch
     if (
         len(shape) in (0, len(axes) + has_width)  # an unknown shape is empty
-        and not (isinstance(time, int) or ("batch" in str(time).lower() and batch is not None))
+        and not (isinstance(time, int) or ("batch" in str(time).lower() and isinstance(batch, int)))
         and not (isinstance(step, int) and step != 1)
+        and not (run.axes == "1,batch" and shape[:2] == [1, 1] and not run.signature.input_axes)
         and (run.states or not run.stepwise)
     ):
         yield replace(run, batch_size=batch) if isinstance(batch, int) else run

@@ -3,8 +3,6 @@
 An attribute counts if a method both reads and assigns it, and if each call really replaces it.
 """
 
-import dis
-import inspect
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from wfa2formal.networks.backends.arguments import role_of
+from wfa2formal.networks.pytorch.bytecode import attribute_accesses
 from wfa2formal.networks.pytorch.results import tensors
 from wfa2formal.networks.pytorch.states import state_maker, widened
 
@@ -79,30 +78,13 @@ class KeptState:
 
 
 def _carried(module: nn.Module) -> list[str]:
-    names = {name for read, assigned in _accesses(module) for name in read & assigned}
+    names = {name for read, assigned in attribute_accesses(module) for name in read & assigned}
     return [name for name in sorted(names) if _may_be_state(getattr(module, name, None))]
 
 
 def _has_setter(module: nn.Module, name: str) -> bool:
     """Whether a method of an unknown name may be what gives the attribute its first value."""
-    return any(name in assigned - read for read, assigned in _accesses(module))
-
-
-def _accesses(module: nn.Module) -> Iterator[tuple[set[str], set[str]]]:
-    """For each of the author's methods, the attributes of `self` that it reads and assigns."""
-    for kind in type(module).__mro__:
-        for name, method in vars(kind).items():
-            own = inspect.isfunction(method) and not kind.__module__.startswith("torch.")
-            if own and name != "__init__":
-                found: dict[str, set[str]] = {"LOAD_ATTR": set(), "STORE_ATTR": set()}
-                owner = None
-                for step in dis.get_instructions(inspect.unwrap(method)):
-                    if owner == "self" and step.opname in found:
-                        found[step.opname].add(step.argval)
-                    # From Python 3.13, one instruction may load two variables.
-                    both = isinstance(step.argval, tuple) and step.argval
-                    owner = step.argval[-1] if both else step.argval
-                yield found["LOAD_ATTR"], found["STORE_ATTR"]
+    return any(name in assigned - read for read, assigned in attribute_accesses(module))
 
 
 def _may_be_state(value: Any) -> bool:

@@ -25,6 +25,7 @@ class ModulePass(ForwardPass):
     device: torch.device
     dtype: torch.dtype
     input_name: str | None = None  # where the input is not the first argument
+    takes_device: bool = False  # as an argument of that name
     initial: Callable[[int], Any] | None = None  # the first state of a batch of some size
     # The results that become the state arguments; all of them as a tuple, if there is only one.
     feedback: tuple[str, ...] = ()
@@ -98,6 +99,8 @@ class ModulePass(ForwardPass):
             if self.bundle:
                 items = {INPUT: main, **extras}
                 main, extras = tuple(None if it is None else items[it] for it in self.bundle), {}
+            if self.takes_device:
+                extras["device"] = self.device
             if self.input_name is None:
                 result = self.module(main, **extras)
             else:

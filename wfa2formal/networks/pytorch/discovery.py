@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, permutations, product
-from typing import Any, get_args
+from typing import get_args
 
 import torch
 from torch import nn
@@ -21,6 +21,7 @@ from wfa2formal.networks.backends.conventions import (
 from wfa2formal.networks.determinism import Erratic
 from wfa2formal.networks.outputs import mismatch
 from wfa2formal.networks.pytorch.attributes import KeptState
+from wfa2formal.networks.pytorch.bytecode import unpacked_names
 from wfa2formal.networks.pytorch.calling import INPUT, ModulePass, input_widths
 from wfa2formal.networks.pytorch.heads import negated
 from wfa2formal.networks.pytorch.quantisation import is_dynamically_quantised
@@ -35,13 +36,14 @@ from wfa2formal.networks.signature import InputAxes, Signature
 _REQUIRED = inspect.Parameter.empty
 _START = re.compile(r"init|start|^(h|c|hx|cx|hidden|state)_?0$", re.IGNORECASE)
 _INPUT = re.compile(r"(x|obs|observation|input|token|(input_|token_)?id)s?(_t)?")
+_WHOLE_AXES = tuple(axes for axes in get_args(InputAxes) if "time" in axes)
 _OBSERVATIONS = ("state", "states", "s")  # as reinforcement learning calls its input
 
 
 def module_convention(module: nn.Module, signature: Signature, device: torch.device) -> Convention:
     defaults = _parameters(module)
     main = _input_name(defaults)
-    roles = {name: role_of(name) for name in defaults if name != main}
+    roles = {name: role_of(name) for name in defaults if name not in (main, "device")}
     # `return_hidden=False` is no state.
     known = {
         name: role
@@ -63,6 +65,7 @@ def module_convention(module: nn.Module, signature: Signature, device: torch.dev
         input_name=None if main == next(iter(defaults), None) else main,
         batch_size=1 if quantised else None,
         quantised=quantised,
+        takes_device=defaults.get("device") is _REQUIRED,
     )
     required = {name for name in roles if defaults[name] is _REQUIRED}
     try:
@@ -90,10 +93,15 @@ def _all_groups(
     run: ModulePass, kept: KeptState, required: set[str], *, whole: bool
 ) -> Iterator[list[ModulePass]]:
     # A kept state comes first: a forgetful module could pass the trials without a fresh start.
-    for restart in [kept.fresh] * (kept.restartable and not run.states) + [None]:
-        yield from _groups(replace(run, restart=restart), required, whole=whole)
-        if not required:
-            yield from _bundles(replace(run, restart=restart))
+    built_for = getattr(run.module, "batch_size", None)
+    sizes = [run.batch_size] + [built_for] * (type(built_for) is int and built_for > 1)
+    for restart, size in product(
+        [kept.fresh] * (kept.restartable and not run.states) + [None], sizes
+    ):
+        base = replace(run, restart=restart, batch_size=size)
+        yield from _groups(base, required, whole=whole)
+        if not required and size == run.batch_size:
+            yield from _bundles(base)
         if restart:
             kept.restore()
 
@@ -110,18 +118,19 @@ def _feedings(run: ModulePass) -> list[Feeding]:
 
 def _bundles(run: ModulePass) -> Iterator[list[ModulePass]]:
     """The input in a tuple, as a data loader gives it: with lengths or a mask, and idle labels."""
-    for feeding, role in product(_feedings(run), ("lengths", "mask", None)):
-        arguments: Any = {role: role} if role else {}
-        base = replace(run, feeding=feeding, arguments=arguments, guessed=bool(role))
-        orders = chain(permutations([INPUT, role]), permutations([INPUT, role, None]))
-        yield [
-            variant
-            for bundle in dict.fromkeys(orders)
-            for variant in replace(base, bundle=bundle).variants(
-                ("batch,time", "time,batch", "time")
-            )
-            if not variant.stepwise
-        ]
+    names = unpacked_names(run.module, next(iter(_parameters(run.module)), None))
+    named = [role_of(str(name)) for name in names]
+    roles: tuple[Role | None, ...] = "lengths", "mask", None
+    for feeding, role in product(_feedings(run), roles):
+        base = replace(run, feeding=feeding, arguments={role: role} if role else {})
+        group = []
+        for bundle in dict.fromkeys(
+            [*permutations([INPUT, role]), *permutations([INPUT, role, None])]
+        ):
+            guessed = role is not None and (role, role) not in zip(bundle, named, strict=False)
+            variants = replace(base, bundle=bundle, guessed=guessed).variants(_WHOLE_AXES)
+            group += [it for it in variants if not it.stepwise]
+        yield group
 
 
 def _groups(run: ModulePass, required: set[str], *, whole: bool) -> Iterator[list[ModulePass]]:

@@ -45,7 +45,7 @@ class Heads:
         probe = run.signature.probe(1, 1 if run.stepwise else 6)
         self._inputs = probe if run.stepwise else run.signature.framed(probe)
         with suppress(NetworkError):  # some modules need a batch of several, and some of one
-            run(several := self._inputs.repeat(5, axis=0))
+            run(several := self._inputs.repeat(run.batch_size or 5, axis=0))
             self._inputs = several
         with Recorder() as self._recorder:
             self.results = {key: values.copy() for key, values in run(self._inputs).items()}

@@ -56,6 +56,8 @@ def module_backend(module: nn.Module, signature: Signature, device: str | None) 
     )
     if convention.run.quantised:
         return backend.without(Capability.RESUME, QUANTISED)
+    if size := convention.run.batch_size:
+        return backend.without(Capability.RESUME, f"it takes only batches of {size}")
     try:
         return replace(backend, capabilities={Capability.RESUME: Resumable(module, convention)})
     except Unsteppable as error:
