@@ -17,6 +17,11 @@ def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     return np.repeat(starts - ends + lengths, lengths) + np.arange(ends[-1] if len(ends) else 0)
 
 
+def row_keys(rows: np.ndarray) -> np.ndarray:
+    """Each row's bytes as one value, which sorts many times faster than `unique(axis=0)` does."""
+    return np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}").ravel()
+
+
 @dataclass(frozen=True, eq=False)
 class Sequences:
     """Sequences of token ids; the i-th is `tokens[offsets[i]:offsets[i + 1]]`.

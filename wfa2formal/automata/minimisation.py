@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wfa2formal.sequences import Sequences
+from wfa2formal.sequences import Sequences, row_keys
 
 
 def equivalent_states(
@@ -63,5 +63,4 @@ def access_inputs(successor: np.ndarray, representatives: np.ndarray) -> Sequenc
 
 def _numbered(rows: np.ndarray) -> np.ndarray:
     """The same number for equal rows."""
-    rows = np.ascontiguousarray(rows, np.int32)
-    return np.unique(rows.view(f"V{rows.shape[1] * 4}").ravel(), return_inverse=True)[1]
+    return np.unique(row_keys(rows.astype(np.int32)), return_inverse=True)[1]

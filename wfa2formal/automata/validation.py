@@ -6,7 +6,7 @@ from typing import get_args
 import numpy as np
 
 from wfa2formal.alphabet import Task
-from wfa2formal.automata.data import AutomatonData
+from wfa2formal.automata.data import KINDS, AutomatonData
 from wfa2formal.errors import AutomatonError
 from wfa2formal.sequences import Sequences
 
@@ -15,7 +15,7 @@ ROW_TOLERANCE = 1e-9  # far above float64's rounding, and far below float32's
 
 def validate(automaton: AutomatonData) -> None:
     """Raise an `AutomatonError` that names the first flaw."""
-    if automaton.kind not in ("wfa", "moore") or automaton.task not in get_args(Task):
+    if automaton.kind not in KINDS or automaton.task not in get_args(Task):
         raise AutomatonError(f"Unknown kind {automaton.kind!r} or task {automaton.task!r}.")
     for what, names in ("label", automaton.labels), ("token", automaton.alphabet.tokens):
         if not names or len(set(names)) < len(names) or set(map(type, names)) != {str}:
@@ -101,8 +101,7 @@ def _validate_rows(automaton: AutomatonData) -> None:
 
 
 def _validate_sample_records(automaton: AutomatonData) -> None:
-    states, tokens = automaton.states, len(automaton.alphabet)
-    labels = len(automaton.labels)
+    states, tokens, labels = automaton.states, len(automaton.alphabet), len(automaton.labels)
     if (observed := automaton.observed) is not None:
         nodes, steps = automaton.nodes(observed=True), (observed.count.size,)
         size = nodes.state.size

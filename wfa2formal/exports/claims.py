@@ -1,5 +1,6 @@
 """Queries to export in place of a claim that an automaton's mean scores would seem to settle."""
 
+from contextlib import closing
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -27,8 +28,8 @@ class Exported(NamedTuple):
 
 def exported(automaton: Automaton, queries: Queries) -> list[Exported]:
     """Each query as it is or, if its verdict depends on members, at its worst and at its best."""
-    found, storm = [], Storm()  # it starts only if a number is needed
-    try:
+    found = []
+    with closing(Storm()) as storm:  # it starts only if a number is needed
         for query in queries:
             readings = extremes(automaton, query) if query.makes_claim else None
             verdicts = {meets_claim(automaton, one, storm) for one in readings or ()}
@@ -39,6 +40,4 @@ def exported(automaton: Automaton, queries: Queries) -> list[Exported]:
             worst, best = readings[0], replace(readings[1], name=f"{query.name} (at best)")
             found.append(Exported(worst, f"{_UNKNOWN.format('worst')} {old}".strip()))
             found.append(Exported(best, f"{_UNKNOWN.format('best')} {old}".strip(), worst))
-    finally:
-        storm.close()
     return found

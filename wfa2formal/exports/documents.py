@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from wfa2formal import __version__
-from wfa2formal.automata import HELD_OUT, Automaton
+from wfa2formal.automata import HELD_OUT, KINDS, Automaton
 from wfa2formal.exports.actions import action_names
 from wfa2formal.exports.claims import Exported
 from wfa2formal.exports.names import identifiers, quoted
@@ -96,8 +96,7 @@ def label_names(automaton: Automaton) -> list[str]:
 
 def origin(automaton: Automaton) -> list[str]:
     """Where a file comes from, and how far to trust it."""
-    kind = "Moore machine" if automaton.kind == "moore" else "weighted automaton"
-    fidelity = automaton.provenance.fidelity.get(HELD_OUT)
+    kind, fidelity = KINDS[automaton.kind], automaton.provenance.fidelity.get(HELD_OUT)
     trust = "Its fidelity to a network was not measured."
     if fidelity is not None:
         trust = (

@@ -24,7 +24,7 @@ from wfa2formal.extraction.tally import Answers
 from wfa2formal.extraction.tracing import prefixes_per_trace, subsample
 from wfa2formal.nearest import nearest
 from wfa2formal.networks import Capability, States
-from wfa2formal.sequences import Sequences
+from wfa2formal.sequences import Sequences, row_keys
 
 log = logging.getLogger(__name__)
 
@@ -144,10 +144,7 @@ class _Corners:
         labels = self.network.read(members).top
         pairs = np.hstack([points, labels.astype(">u4")[:, None].view(np.uint8)])
         keys, firsts, inverse, counts = np.unique(
-            pairs.view(f"V{pairs.shape[1]}").ravel(),
-            return_index=True,
-            return_inverse=True,
-            return_counts=True,
+            row_keys(pairs), return_index=True, return_inverse=True, return_counts=True
         )
         points, labels = points[firsts], labels[firsts]
         states = np.array([self._numbers.get(key, UNSEEN) for key in keys.tolist()], np.int32)

@@ -4,6 +4,7 @@ import numpy as np
 
 from wfa2formal.extraction.job import Focus
 from wfa2formal.networks import Outputs
+from wfa2formal.sequences import row_keys
 
 
 class Outcomes:
@@ -18,10 +19,9 @@ class Outcomes:
         if self._conditions is None:
             return top
         truths = np.column_stack([self._conditions(*outputs), np.ones(len(top), bool)])
-        packed = np.ascontiguousarray(np.packbits(truths, axis=1))
-        distinct, which = np.unique(packed.view(f"V{packed.shape[1]}"), return_inverse=True)
+        distinct, which = np.unique(row_keys(np.packbits(truths, axis=1)), return_inverse=True)
         numbers = [self._truths.setdefault(row.tobytes(), len(self._truths)) for row in distinct]
-        return top + self._labels * np.array(numbers, np.int64)[which.ravel()]
+        return top + self._labels * np.array(numbers, np.int64)[which]
 
     def label(self, outcomes: np.ndarray) -> np.ndarray:
         return outcomes % self._labels

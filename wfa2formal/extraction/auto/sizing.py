@@ -157,24 +157,14 @@ def _reason_to_stop(
 def _smallest_near_best(
     job: Job, validation: Validation, leader: Hypothesis, earlier: list[Hypothesis], reason: str
 ) -> tuple[Hypothesis, str]:
+    error = validation.error
     if job.states is None:
-        best = min(map(validation.error, [*earlier, leader]))
-        good = [
-            hypothesis
-            for hypothesis in [*earlier, leader]
-            if _is_near(validation.error(hypothesis), best)
-        ]
+        best = min(map(error, [*earlier, leader]))
+        good = [rival for rival in [*earlier, leader] if _is_near(error(rival), best)]
     else:
         # A Moore machine can get worse as it grows, or gain only states that fit noise.
         rivals = earlier if job.kind == "moore" or reason == OUT_OF_TIME else []
-        good = [
-            leader,
-            *(
-                hypothesis
-                for hypothesis in rivals
-                if validation.error(hypothesis) <= validation.error(leader)
-            ),
-        ]
+        good = [leader, *(rival for rival in rivals if error(rival) <= error(leader))]
     chosen = min(good, key=lambda hypothesis: hypothesis.automaton.states)
     if chosen.automaton.states < leader.automaton.states:
         reason += f"; {chosen.automaton.states:,} did about as well on unseen sequences"

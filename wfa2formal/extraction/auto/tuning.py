@@ -33,9 +33,7 @@ SHARPNESS = 14  # of the softmax that stands in for picking the top label
 LEAST_MASS = 0.01  # lighter paths are followed only by lot
 LEAST_WEIGHT = 1e-4  # a lighter target is dropped, which keeps models small
 
-Minibatch = tuple[
-    Sequences, np.ndarray, np.ndarray
-]  # inputs, and each prefix's weight and top label
+Minibatch = tuple[Sequences, np.ndarray, np.ndarray]  # inputs; each prefix's weight and top label
 
 
 def tune(job: Job, automaton: Automaton, supply: Supply, rng: np.random.Generator) -> Automaton:

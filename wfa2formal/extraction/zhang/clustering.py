@@ -6,6 +6,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from wfa2formal.deadline import Deadline
+from wfa2formal.sequences import row_keys
 
 MOST_ITERATIONS = 100  # the centres hardly move after that
 # Points x clusters x (width + 20) in a second, on one core. k-means cannot be interrupted.
@@ -21,9 +22,7 @@ def cluster_centres(
 
     # Over a small alphabet most prefixes repeat, so each point is fitted once, with a weight.
     points = np.ascontiguousarray(points, np.float32)
-    _, firsts, weights = np.unique(
-        points.view(f"V{points[0].nbytes}").ravel(), return_index=True, return_counts=True
-    )
+    _, firsts, weights = np.unique(row_keys(points), return_index=True, return_counts=True)
     if len(firsts) <= clusters:
         return points[firsts]
     affordable = WORK_PER_SECOND * deadline.left / (clusters * (points.shape[1] + 20))

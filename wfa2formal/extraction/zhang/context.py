@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wfa2formal.sequences import Sequences
+from wfa2formal.sequences import Sequences, row_keys
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Contexts:
     ) -> Contexts:
         """`path` has the cluster of each prefix. `most` is at least the number of clusters."""
         windows = _windows(sequences, path, length)
-        _, firsts, counts = np.unique(_keys(windows), return_index=True, return_counts=True)
+        _, firsts, counts = np.unique(row_keys(windows), return_index=True, return_counts=True)
         firsts = firsts[np.lexsort((firsts, -counts))]
         used, leaders = np.unique(path[firsts], return_index=True)
         followers = np.delete(firsts, leaders)
@@ -41,7 +41,8 @@ class Contexts:
 
     def states(self, sequences: Sequences, path: np.ndarray) -> np.ndarray:
         """The state of each prefix, from the cluster of each prefix."""
-        known, keys = _keys(self.tuples), _keys(_windows(sequences, path, self.tuples.shape[1]))
+        known = row_keys(self.tuples)
+        keys = row_keys(_windows(sequences, path, self.tuples.shape[1]))
         order = np.argsort(known)
         found = order[np.searchsorted(known[order], keys) % len(known)]
         return np.where(known[found] == keys, found, self.commonest[path])
@@ -55,7 +56,3 @@ def _windows(sequences: Sequences, path: np.ndarray, length: int) -> np.ndarray:
         windows[1:, column] = windows[:-1, column + 1]
         windows[sequences.empty_prefixes, column] = path[sequences.empty_prefixes]
     return windows
-
-
-def _keys(windows: np.ndarray) -> np.ndarray:
-    return windows.view(f"V{windows[0].nbytes}").ravel()

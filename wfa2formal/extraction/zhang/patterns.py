@@ -3,6 +3,7 @@
 import numpy as np
 
 from wfa2formal.networks import Outputs
+from wfa2formal.sequences import row_keys
 
 COVERED_PROBABILITY = 0.7  # as in the paper
 # The paper leaves the levels to the user. A handful of clusters would say little.
@@ -32,5 +33,4 @@ def patterns(outputs: Outputs, top_k: int, levels: int) -> set[bytes]:
     order[np.arange(len(top)), top] = -np.inf  # rounding can tie what the network told apart
     ranking = np.argsort(order, axis=1, kind="stable")[:, :top_k]
     intervals = np.minimum(np.take_along_axis(scores, ranking, axis=1) * levels, levels - 1)
-    rows = np.hstack([ranking.astype(np.int32), intervals.astype(np.int32)])
-    return set(rows.view(f"V{rows.shape[1] * rows.itemsize}").ravel().tolist())
+    return set(row_keys(np.hstack([ranking, intervals]).astype(np.int32)).tolist())
