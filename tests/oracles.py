@@ -54,10 +54,23 @@ def holds(formula, steps, at=0):
     token, top, scores = steps[at]
     if kind == "token":
         return token in parts[0]
+    if kind == "ends_with":
+        read = tuple(step.token for step in steps[: at + 1])
+        return any(read[start:] in language(parts[0], at + 1) for start in range(at + 2))
+    if kind == "versus":
+        return RELATIONS[parts[1]](scores[parts[0]], scores[parts[2]])
+    if kind == "rank":
+        return RELATIONS[parts[1]](ranking(steps[at]).index(parts[0]) + 1, parts[2])
+    if kind == "foreseen":  # its last part is the output before any token
+        return token in ranking(steps[at - 1] if at else parts[1])[: parts[0]]
     if kind == "score":
         return RELATIONS[parts[1]](scores[parts[0]], parts[2])
     others = [score for label, score in scores.items() if label != parts[0]]
     return top == parts[0] and (kind == "label" or scores[top] - max(others) >= parts[1])
+
+
+def ranking(step):
+    return sorted(step.scores, key=lambda label: (label != step.top, -step.scores[label]))
 
 
 def steps_until(condition, steps):
@@ -77,6 +90,14 @@ def formula_text(formula):
             return f"score({json.dumps(parts[0])}) {parts[1]} {parts[2]}"
         case "token":
             return f"token({json.dumps(parts[0])})"
+        case "ends_with":
+            return f"ends_with({pattern_text(parts[0])})"
+        case "versus":
+            return f"score({json.dumps(parts[0])}) {parts[1]} score({json.dumps(parts[2])})"
+        case "rank":
+            return f"rank({json.dumps(parts[0])}) {parts[1]} {parts[2]}"
+        case "foreseen":
+            return f"foreseen(top={parts[0]})"
     operands = [f"({formula_text(part)})" for part in parts if isinstance(part, tuple)]
     within = f" within {parts[-1]}" if isinstance(parts[-1], int) else ""
     return " ".join([*operands[:-1], kind, operands[-1]]) + within
@@ -97,10 +118,12 @@ def random_condition(rng, labels, tokens):
     )
 
 
-def random_formula(rng, labels, tokens, depth=3):
+def random_formula(rng, labels, tokens, depth=3, leaf=random_condition):
     if depth == 0:
-        return random_condition(rng, labels, tokens)
-    first, second = (random_formula(rng, labels, tokens, rng.randrange(depth)) for _ in range(2))
+        return leaf(rng, labels, tokens)
+    first, second = (
+        random_formula(rng, labels, tokens, rng.randrange(depth), leaf) for _ in range(2)
+    )
     within = rng.choice([None, None, 1, 2, 3])
     return rng.choice(
         [

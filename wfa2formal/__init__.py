@@ -27,6 +27,7 @@ _HOMES = {
     "Results": "api.results",
     "export": "exports",
     "verify": "api.verifying",
+    "compare": "api.comparing",
     "assert_holds": "api.verifying",
     "from_arrays": "api.automata",
     "from_aalpy": "api.automata",

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Flag, auto
+from fractions import Fraction
 from typing import Literal
 
 import numpy as np
@@ -20,6 +21,7 @@ Evidence = Literal["proved", "tested", "searched", "estimated", "inconclusive", 
 
 VERDICTS: dict[bool | None, Verdict] = {True: "holds", False: "violated", None: "unknown"}
 CONFIDENCE = 0.99  # of every interval on a network's number
+MOST_COUNTEREXAMPLES = 1000  # kept for one query
 PASSED, VIOLATED, UNDECIDED = 0, 1, 3  # exit statuses
 
 
@@ -35,6 +37,7 @@ class Doubt(Flag):
     OUT_OF_TIME = auto()
     UNCONFIRMED = auto()  # a batch gave a witness that plain calls did not bear out
     DEGENERATE_WEIGHTS = auto()  # a few weighted draws outweigh the rest, so there is no interval
+    TOO_LARGE = auto()  # some rows' patterns were too large even to search
     CUT_TEXTS = auto()  # some generated texts were stopped before they were settled
 
 
@@ -98,6 +101,44 @@ class Refinement:
 
 
 @dataclass(frozen=True, kw_only=True)
+class RowResult:
+    """The answer for one row. Labels are the top ones on whole inputs."""
+
+    row: int  # from 1
+    verdict: Verdict = "unknown"
+    witness: list[str] | None = None
+    label: str | None = None
+    witness_label: str | None = None
+    other_label: str | None = None  # a second network's, on the witness
+    edits: int | None = None  # the witness's, which are the fewest; None if a search found it
+    proved_to_edits: int | None = None  # no witness has so few edits
+    tokens: list[str] | None = None  # of the row itself, if it has a witness
+
+
+@dataclass(frozen=True)
+class Counterexample:
+    input: list[str] | list[list[float]]
+    label: str  # the network's on that whole input
+    row: int | None = None  # that it is a variant of
+    row_label: str | None = None
+    other_label: str | None = None  # a second network's
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Two networks on a whole sample."""
+
+    total: int  # rows
+    rows: tuple[int, ...]  # with any differing prediction, from 1
+    predictions: dict[tuple[str, str], int]  # by the first network's label and the other's
+    shown: tuple[Counterexample, ...]  # the first rows, each up to its first difference
+
+    @property
+    def disagreement(self) -> float:
+        return len(self.rows) / self.total
+
+
+@dataclass(frozen=True, kw_only=True)
 class Result:
     """The answer to one query.
 
@@ -130,6 +171,8 @@ class Result:
     proved_to_length: int | None = field(default=None, repr=False)  # no witness is this short
     shortest: bool = field(default=False, repr=False)  # no witness is shorter than `witness`
     likeliest: tuple[LikelyInput, ...] = field(default=(), repr=False)  # of a rare event
+    rows: tuple[RowResult, ...] = field(default=(), repr=False)  # under `for row`, in order
+    counterexamples: tuple[Counterexample, ...] = field(default=(), repr=False)  # shortest first
     attempts: tuple[Attempt, ...] = field(default=(), repr=False)
 
 
@@ -143,6 +186,7 @@ class Verification:
     sample_digest: str
     calls: int  # outputs read from the network, extraction included
     automaton_given: bool = False
+    paired: bool = False  # a second network stood beside the first
     refinements: tuple[Refinement, ...] = ()
 
 
@@ -157,6 +201,7 @@ class ResultSet:
     token_counts: np.ndarray = field(repr=False)  # (tokens,) in the sample
     surrogate: Automaton | None  # the automaton that was used, if one was
     verification: Verification | None = field(default=None, repr=False)  # None from `check`
+    comparison: Comparison | None = field(default=None, repr=False)  # from `compare`
 
     def __getitem__(self, key: str | int) -> Result:
         if isinstance(key, int):
@@ -193,9 +238,19 @@ class ResultSet:
     def status_of(self, result: Result) -> int:
         options = self.verification.options if self.verification else VerificationOptions()
         if result.verdict == "unknown":
-            # A search that finds nothing speaks for `certain`, but against `possible`.
-            favoured = result.evidence != "searched" or result.query.question.minimises
-            return PASSED if favoured and result.evidence in options.accept else UNDECIDED
+            return PASSED if result.evidence in options.accept and _favoured(result) else UNDECIDED
         if result.verdict == "holds" and options.require not in (None, result.evidence):
             return UNDECIDED
         return VIOLATED if result.verdict == "violated" else PASSED
+
+
+def _favoured(result: Result) -> bool:
+    """Whether the claim holds if what was not found does not exist."""
+    query = result.query
+    if result.evidence != "searched":
+        return True
+    if not (result.rows and query.bound):
+        return query.question.minimises
+    held = ("holds", "unknown") if query.question.minimises else ("holds",)
+    share = Fraction(sum(row.verdict in held for row in result.rows), len(result.rows))
+    return bool(query.bound.decide(share, share))

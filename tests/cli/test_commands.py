@@ -2,13 +2,14 @@
 
 import json
 import os
+import select
 import shutil
 import signal
 import subprocess
 import sys
 import zipfile
 from contextlib import redirect_stdout
-from io import StringIO
+from io import BytesIO, StringIO, TextIOWrapper
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -195,3 +196,78 @@ def test_sigterm_leaves_no_temporary_file(cli, files, monkeypatch):
     before = set(files.rglob("*"))
     assert cli("export", "filter.wfa", "-o", "out").status == 143
     assert set(files.rglob("*")) == before
+
+
+def test_predict_answers_each_line_of_a_pipe_as_it_arrives(files):
+    command = [sys.executable, "-m", "wfa2formal", "predict", "filter.wfa", "-"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, text=True, bufsize=1, **pipes) as process:
+        for line, label in ("you are an idiot", "toxic"), ("\nthanks", "clean"):
+            print(line, file=process.stdin)
+            assert select.select([process.stdout], [], [], 60)[0]
+            assert process.stdout.readline() == f"{label}\n"
+        assert "line 4" in process.communicate("idiut")[1]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"id,text\n1,you idiot\n2,thanks\n",
+        b'["you", "idiot"]\n{"text": "thanks"}',
+        "you idiot\r\nthanks".encode("utf-16"),
+    ],
+)
+def test_predict_takes_other_formats_from_a_pipe(cli, files, monkeypatch, content):
+    monkeypatch.setattr(sys, "stdin", TextIOWrapper(BytesIO(content)))
+    assert cli("predict", "filter.wfa", "-").out.split() == ["toxic", "clean"]
+
+
+QUANTISING = """
+import torch, model, safetensors.torch
+def quantised(**sizes):
+    module = model.CommentFilter(**sizes)
+    module.load_state_dict(safetensors.torch.load_file("weights.safetensors"))
+    return torch.ao.quantization.quantize_dynamic(module.eval())
+"""
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_compare_takes_a_quantised_copy_and_writes_counterexamples(cli, files):
+    Path("small.py").write_text(QUANTISING)
+    card = Path("network.toml").read_text().replace("model.py:CommentFilter", "small.py:quantised")
+    Path("small.toml").write_text(card.replace('weights = "weights.safetensors"', ""))
+    Path("keyed.toml").write_text("quantise = true\n" + Path("network.toml").read_text())
+    assert len({w2f.Network.from_card(card).digest for card in ("small.toml", "keyed.toml")}) == 1
+    Path("small.py").write_text(QUANTISING.replace("module.load_state_dict", "len"))
+    assert (
+        "`weights` is missing" in cli("compare", "network.toml", "small.toml", "comments.txt").err
+    )
+    Path("small.toml").write_text(Path("keyed.toml").read_text())
+    assert cli("compare", "network.toml", "./network.toml", "comments.txt").status == 0
+    found = cli(
+        "compare",
+        "network.toml",
+        "small.toml",
+        "comments.txt",
+        "--json",
+        "--calls",
+        20_000,
+        "--counterexamples",
+        "found.csv",
+    )
+    record = json.loads(found.out)
+    network, small = map(w2f.Network.from_card, ("network.toml", "small.toml"))
+    witness = network.alphabet.encode([record["witness"]]).tokens
+    assert found.status == 1 and network.replay(witness).top[-1] != small.replay(witness).top[-1]
+    assert record["witness"] in list(map(list, w2f.read_sequences("found.csv")))
+
+
+def test_verify_asks_each_row_of_two_networks(cli, files):
+    Path("q.wq").write_text(
+        'q: certain(finally (agree and unchanged)) over row "idiot" for row in sample'
+    )
+    command = "verify", "network.toml", "comments.txt", "q.wq", "--against", "network.toml"
+    assert cli(*command, "--counterexamples", "comments.txt").status == 2
+    assert cli(*command, "--counterexamples", "found.jsonl").status == 1
+    first = json.loads(Path("found.jsonl").read_text().splitlines()[0])
+    assert (first["row_label"], first["label"], first["other_label"]) == ("clean", "toxic", "toxic")

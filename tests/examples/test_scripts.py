@@ -48,7 +48,7 @@ def test_the_classifier_is_misled_by_one_more_word(run):
 
 def test_the_language_model_writes_logs_like_its_own(run):
     results = run("language_model.py")["results"]
-    assert outcome(results["use_after_close"]) == ("holds", "tested")
+    assert outcome(results["use_after_close"]) == ("holds", "proved")
     # In the logs, the first close follows an open and 2.5 calls on average.
     assert results["first_close"].network.estimate == pytest.approx(4.5, abs=0.5)
 

@@ -30,6 +30,11 @@ _EXAMPLES = 10_000  # kinds of unknown token that are counted, to name the commo
 _MISSING, _MARKER = -1, -2
 
 
+def of_other(label: str) -> str:
+    """The name of the second network's label, where two networks act as one."""
+    return f"other({label})"
+
+
 @dataclass(frozen=True, eq=False)
 class Alphabet:
     """The input tokens, numbered from 0. Start, end and padding markers are not among them."""
@@ -75,6 +80,19 @@ class Alphabet:
         """A letter, or its base and accents if only those are tokens."""
         parts = normalize("NFD", character)
         return parts if self.find(character) is None and {*parts} <= self.ids.keys() else character
+
+    def words(self, row: Any) -> list[str]:
+        """A row's words, one for each token that `encode` gives, before any becomes `unknown`."""
+        words = self._tokens(row)
+        if self.normalise:
+            words = [part for word in words for part in self._normalised(word)]
+        return [word for word in words if word in self.ids or word not in self.markers]
+
+    def read(self, text: str) -> tuple[int, ...] | None:
+        """The ids of a text, or None if it has a word that cannot be read even as `unknown`."""
+        unknown = -1 if self.unknown is None else self.ids[self.unknown]
+        ids = tuple(unknown if it is None else it for it in map(self.find, self.words(text)))
+        return None if -1 in ids else ids
 
     def encode(self, sample: Sample, *, few: int = FEW_TOKENS) -> Sequences:
         """Token ids for the rows of a sample: token lists, raw text, vocabulary ids or vectors.

@@ -21,7 +21,7 @@ def check(automaton: Automaton, queries: FilePath, *, timeout: float | None = No
     """
     require_automaton(automaton)
     with Storm() as storm:
-        parsed = parse(queries, automaton.alphabet, automaton.labels)
+        parsed = parse(queries, automaton.alphabet, automaton.labels, of=automaton)
         return Results.of(answer(automaton, parsed, storm, timeout=timeout))
 
 

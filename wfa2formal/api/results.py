@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
 from wfa2formal.api.automata import InteractiveAutomaton
 from wfa2formal.automata import Automaton
 from wfa2formal.files import FilePath
-from wfa2formal.report import notes, terminal, writing
+from wfa2formal.report import counterexamples, notes, terminal, writing
 from wfa2formal.results import ResultSet
 
 
@@ -20,7 +21,7 @@ class Results(ResultSet):
     extract: Callable[[], Automaton] | None = field(default=None, repr=False)
 
     @classmethod
-    def of(cls, found: ResultSet, extract: Callable[[], Automaton] | None = None) -> Results:
+    def of(cls, found: ResultSet, extract: Callable[[], Automaton] | None = None) -> Self:
         noted = tuple(replace(one, notes=tuple(notes.on_result(one, found))) for one in found)
         return cls(
             **vars(replace(found, results=noted)), extract=None if found.surrogate else extract
@@ -36,6 +37,10 @@ class Results(ResultSet):
     def write(self, path: FilePath) -> None:
         """Write a report. The ending gives the format: .html, .md, .json or .xml (JUnit)."""
         writing.write(self, path)
+
+    def write_counterexamples(self, path: FilePath) -> None:
+        """Write up to 1,000 for each query, as .jsonl or .csv. It reads back as a sample."""
+        counterexamples.write(self, path)
 
     def __str__(self) -> str:
         return terminal.as_text(self)

@@ -6,11 +6,11 @@ from wfa2formal.alphabet import Sample
 from wfa2formal.api.checking import require_automaton
 from wfa2formal.api.results import Results
 from wfa2formal.automata import Automaton
-from wfa2formal.deadline import Deadline
 from wfa2formal.errors import UsageError
 from wfa2formal.extraction import require_own
 from wfa2formal.files import FilePath
 from wfa2formal.networks import Network, require_network
+from wfa2formal.networks.pair import NetworkPair
 from wfa2formal.options import VerificationOptions, taking
 from wfa2formal.threads import cores_for_the_network
 from wfa2formal.verification import Session
@@ -24,11 +24,13 @@ def verify(
     queries: FilePath,
     *,
     automaton: Automaton | None = None,
+    against: Network | None = None,
     **options: Any,
 ) -> Results:
     """Answer queries, given as text or as the `Path` of a file, about the network itself.
 
     Where an automaton is needed, `automaton` is used, or else one is extracted.
+    `against` is a second network, for the conditions `agree` and `other`.
 
     >>> def filter(tokens):
     ...     return [float("idiot" in tokens[-2:])]
@@ -39,13 +41,16 @@ def verify(
     """
     require_network(network)
     settings = VerificationOptions.of(options)
+    if against is not None:
+        require_network(against)
+        if automaton is not None:
+            raise UsageError("An automaton is of one network, so it does not go with `against`.")
+        network = NetworkPair(network, against)
     if automaton is not None:
         require_automaton(automaton)
         require_own(automaton, network)
     session = Session(network, sample, queries, automaton, settings)
-    return Results.of(
-        session.run(), lambda: session.surrogate.extract(Deadline.after(settings.time_budget))
-    )
+    return Results.of(session.run(), session.extract)
 
 
 def assert_holds(network: Network, sample: Sample, queries: FilePath, **options: Any) -> Results:

@@ -10,7 +10,8 @@ from wfa2formal.automata import Automaton
 from wfa2formal.errors import UsageError
 from wfa2formal.markov import Compiler, Problem
 from wfa2formal.query import Apply, Pattern, holds_at, is_condition
-from wfa2formal.query.parsing import MAX_WITHIN, parse_condition
+from wfa2formal.query.formula_parsing import MAX_WITHIN
+from wfa2formal.query.parsing import parse_condition
 from wfa2formal.query.sources import DISTRIBUTIONS
 
 CURVE_STEPS = 20  # a sentence or so; or twice the query's own bound

@@ -7,7 +7,6 @@ import logging
 import pkgutil
 import signal
 import sys
-import time
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -18,11 +17,11 @@ import typer
 
 from wfa2formal import __version__
 from wfa2formal.cli import commands
+from wfa2formal.cli.progress import ProgressHandler
 from wfa2formal.errors import Wfa2FormalError
 
 BAD_INPUT = 2
 INTERRUPTED, CLOSED_PIPE = 130, 141  # as a shell reports SIGINT and SIGPIPE
-QUIET_SECONDS = 3.0  # a shorter run needs no progress
 
 
 class Terminated(BaseException):
@@ -77,15 +76,6 @@ def application() -> typer.Typer:
     return app
 
 
-def _progress_handler() -> logging.Handler:
-    """Warnings go to stderr at once; progress only after a run has proved to be long."""
-    handler, started = logging.StreamHandler(sys.stderr), time.monotonic()
-    handler.addFilter(
-        lambda record: record.levelno > logging.INFO or time.monotonic() - started > QUIET_SECONDS
-    )
-    return handler
-
-
 def _run(arguments: Sequence[str] | None) -> int | str | None:
     try:
         application()(arguments, prog_name="wfa2formal")
@@ -125,7 +115,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Exit with the command's status. No failure gives 1, which means that a query is violated."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # results are UTF-8 like the files, in any locale
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    log, handler = logging.getLogger("wfa2formal"), _progress_handler()
+    log, handler = logging.getLogger("wfa2formal"), ProgressHandler()
     log.setLevel(logging.INFO)
     log.addHandler(handler)
     try:

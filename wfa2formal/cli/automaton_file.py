@@ -8,7 +8,7 @@ from wfa2formal.automata import Automaton, load
 
 
 def open_automaton(path: Path) -> Automaton:
-    """A `.wfa` file or, by its ending, a DFA or Moore machine in AALpy's DOT."""
+    """A `.wfa` file or, by its ending, a machine in AALpy's or LearnLib's DOT."""
     if path.suffix.lower() not in (".dot", ".gv"):
         return load(path)
     from wfa2formal.automata.aalpy_bridge import read_aalpy_dot

@@ -17,6 +17,10 @@ Reports = Annotated[
     list[Path] | None,
     Option(metavar="PATH", help="Write a .html, .md, .json or .xml (JUnit) report; repeatable."),
 ]
+Counterexamples = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Write up to 1000 for each query, as a .jsonl or .csv sample."),
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Column = Annotated[
     str | None, Option(help="The sample's column or field that holds the text. [default: text]")

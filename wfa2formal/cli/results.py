@@ -12,6 +12,7 @@ from typing import NoReturn
 import typer
 
 from wfa2formal.files import require_writable
+from wfa2formal.report import counterexamples as training
 from wfa2formal.report import record, wording
 from wfa2formal.report.recipe import Invocation
 from wfa2formal.report.terminal import as_text
@@ -19,7 +20,7 @@ from wfa2formal.report.writing import format_of, write
 from wfa2formal.results import ResultSet
 
 _COLOURS = {"holds": "blue", "violated": "red", "unknown": "yellow"}
-_OUTPUT_OPTIONS = ("--json", "--report", "--save")
+_OUTPUT_OPTIONS = ("--json", "--report", "--save", "--counterexamples")
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Output:
     as_json: bool
     reports: Sequence[Path]
     invocation: Invocation | None
+    counterexamples: Path | None
 
 
 def prepare(
@@ -35,14 +37,23 @@ def prepare(
     as_json: bool,
     reports: Sequence[Path] | None,
     inputs: Iterable[Path | None],
+    counterexamples: Path | None = None,
+    named: Iterable[Path] = (),
 ) -> Output:
-    """Refuse a report that could not be written, and hash the input files as they are now."""
-    named = [path for path in inputs if path is not None]
+    """Refuse an output that could not be written, and hash the input files as they are now.
+
+    No output may replace one of the `inputs`, or a file that is `named` in one.
+    """
+    given = [path for path in inputs if path is not None]
+    kept = [*given, *named]
     for path in reports or ():
         format_of(path)
-        require_writable(path, inputs=named)
-    invocation = Invocation.of(_command(context), named) if as_json or reports else None
-    return Output(as_json, reports or (), invocation)
+        require_writable(path, inputs=kept)
+    if counterexamples:
+        training.require_ending(counterexamples)
+        require_writable(counterexamples, inputs=kept)
+    invocation = Invocation.of(_command(context), given) if as_json or reports else None
+    return Output(as_json, reports or (), invocation, counterexamples)
 
 
 def present(results: ResultSet, output: Output) -> NoReturn:
@@ -58,6 +69,8 @@ def present(results: ResultSet, output: Output) -> NoReturn:
     finally:
         for path in output.reports:
             write(results, path, invocation=output.invocation)
+        if output.counterexamples:
+            training.write(results, output.counterexamples)
     raise typer.Exit(results.status)
 
 

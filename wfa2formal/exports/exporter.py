@@ -50,7 +50,11 @@ def export(
             "`extract`, `from_arrays` or `from_aalpy`, or open one with `load`."
         )
     writer = find_format(format)
-    parsed = None if queries is None else parse(queries, automaton.alphabet, automaton.labels)
+    parsed = (
+        None
+        if queries is None
+        else parse(queries, automaton.alphabet, automaton.labels, of=automaton)
+    )
     for warning in automaton.provenance.warnings:
         _log.warning(warning)
     with staged(folder) as staging:

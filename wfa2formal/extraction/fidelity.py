@@ -57,7 +57,7 @@ def require_same_outputs(automaton: Automaton, network: Network) -> None:
         )
 
 
-def _judged_prefixes(network: Network, sequences: Sequences) -> np.ndarray:
+def judged_prefixes(network: Network, sequences: Sequences) -> np.ndarray:
     """The prefixes on which fidelity counts, as places in an array per prefix."""
     if network.task == "classifier":
         return sequences.whole_prefixes[(sequences.lengths > 0) | network.answers_empty]
@@ -85,7 +85,7 @@ def measure(
             outputs = network.answers(chunk, every_prefix=stepwise)
         except OutOfTime:
             break
-        judged = _judged_prefixes(network, chunk)
+        judged = judged_prefixes(network, chunk)
         owners = np.searchsorted(chunk.whole_prefixes, judged)
         scores, top = (values[judged if stepwise else owners] for values in outputs)
         predicted = _predict(automaton, chunk, row_use)[judged]

@@ -65,7 +65,9 @@ def extract(
         with network.until(deadline):
             network, sequences = network.bind(sample, seed=chosen.seed)
             if queries is not None:
-                focus = focus_on(parse(queries, network.alphabet, network.labels), focus)
+                focus = focus_on(
+                    parse(queries, network.alphabet, network.labels, of=network), focus
+                )
             building, held_out = hold_out(sequences, chosen.seed)
             if not len(building.tokens):
                 raise SampleError("The sample has no tokens to build from. Give typical inputs.")

@@ -15,6 +15,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from wfa2formal.automata import Automaton
+from wfa2formal.errors import QueryError
 from wfa2formal.markov.kernels import DRAWN_KERNELS, Kernel, free_kernel
 from wfa2formal.markov.layout import ModelLayout
 from wfa2formal.markov.model import Model, Property
@@ -36,7 +37,9 @@ from wfa2formal.query import (
     PatternInputs,
     Query,
     Reads,
+    RowInputs,
     is_condition,
+    looks_back,
     negation,
     tests,
 )
@@ -78,13 +81,11 @@ def input_layout(
     automaton: Automaton, inputs: Literal["observed", "any"], apart: Sequence[int] = ()
 ) -> ModelLayout:
     """The states of the chain of observed inputs, or of the MDP of all that are not empty."""
-    anything = np.zeros(len(automaton.alphabet), np.int64)
-    some = Pattern(anything, np.ones((2, 1), np.int64), np.array([False, True]))
-    free = inputs == "any"
+    tokens, free = len(automaton.alphabet), inputs == "any"
     source = (
-        PatternInputs("any+", some)
+        PatternInputs("any+", Pattern.at_least(1, tokens))
         if free
-        else ObservedInputs(inputs, Pattern.everything(len(anything)))
+        else ObservedInputs(inputs, Pattern.everything(tokens))
     )
     return plain_layout(Compiler(automaton, apart=apart).product(source, (), chosen=free))
 
@@ -166,13 +167,15 @@ class Compiler:
         return Product(*self.kernel(inputs, formulas, chosen=chosen), formulas, extent=extent)
 
     def kernel(
-        self, inputs: InputSource, formulas: Iterable[Formula], *, chosen: bool
+        self, inputs: InputSource, formulas: Sequence[Formula], *, chosen: bool
     ) -> tuple[Kernel, Pattern]:
         """A kernel whose groups neither the formulas nor the pattern split, and that pattern."""
         tokens = np.arange(len(self.automaton.alphabet))
         pattern = inputs.pattern
         sets = (test.tokens.array for test in tests(*formulas) if isinstance(test, Reads))
         signature, _ = distinct((np.isin(tokens, ids) for ids in sets), len(tokens))
+        if looks_back(*formulas):  # each token has a rank of its own
+            signature = tokens.copy()
         if chosen:
             signature[self._apart] = len(tokens) + self._apart
         pairs = pattern.group * 2 * len(tokens) + signature
@@ -221,7 +224,13 @@ def _ended(layout: ModelLayout) -> np.ndarray:
 
 
 def _direct(query: Query, portable: bool) -> _Direct | None:
-    reads = any(isinstance(test, Reads) for test in query.tests)
+    if isinstance(query.inputs, RowInputs):
+        with query.named_in_errors():
+            raise QueryError(
+                "`for row` needs the network and its data, and this has only an automaton. "
+                "Ask it with `verify`, or move it to another file."
+            )
+    reads = any(test.reads_token for test in query.tests)
     if reads or query.given or query.inputs.pattern.empty:
         return None
     if query.question.counts_steps:

@@ -12,7 +12,8 @@ from wfa2formal.query import (
     is_about_last_step,
     negation,
 )
-from wfa2formal.query.formulas import Formula, Members, about_members, tests
+from wfa2formal.query.formulas import Formula, about_members, tests
+from wfa2formal.query.steps import Members
 
 
 def extremes(automaton: Automaton, query: Query) -> tuple[Query, Query] | None:
@@ -23,9 +24,9 @@ def extremes(automaton: Automaton, query: Query) -> tuple[Query, Query] | None:
     steps = Steps.of(automaton, automaton.nodes(observed=isinstance(query.inputs, ObservedInputs)))
 
     def mixed(formula: Formula) -> bool:
-        some, every = (tests(about_members(formula, it)) for it in (Members.SOME, Members.ALL))
-        pairs = zip(some, every, strict=True)
-        return any((holds_at(one, steps) != holds_at(other, steps)).any() for one, other in pairs)
+        parts = (part for test in tests(formula) for part in test.on_outputs)
+        pairs = ([about_members(part, it) for it in (Members.SOME, Members.ALL)] for part in parts)
+        return any((holds_at(some, steps) != holds_at(every, steps)).any() for some, every in pairs)
 
     def reading(members: Members) -> Query:
         formula, given = about_members(query.formula, members), query.given

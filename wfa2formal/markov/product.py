@@ -10,7 +10,8 @@ import numpy as np
 
 from wfa2formal.errors import LimitError
 from wfa2formal.markov.kernels import Kernel
-from wfa2formal.query import Formula, Monitor, Pattern
+from wfa2formal.query import Follower, Formula, Monitor, Pattern, holds_at, tests
+from wfa2formal.query.monitor import distinct
 from wfa2formal.query.patterns import NOWHERE
 from wfa2formal.sequences import ranges
 
@@ -58,7 +59,7 @@ class Product:
         extent: Extent = "all",
     ) -> None:
         self.kernel, self.pattern = kernel, pattern
-        self.monitor, self._letter = Monitor.over(formulas, kernel.arrivals)
+        self.monitor, self._letter, self._letter_row = _letters(kernel, formulas)
         self._successor = pattern.successor[:, pattern.group[kernel.examples]]
         self._shape = (len(pattern.accepting), len(self.monitor.successor), len(kernel.ends))
         if (size := self._shape[0] * self._shape[1] * self._shape[2]) > MAX_PRODUCT_STATES:
@@ -129,7 +130,7 @@ class Product:
     def _keys(self, moves: Moves, move: np.ndarray, state: np.ndarray) -> np.ndarray:
         _, monitors, states = self._shape
         successor = self.monitor.successor
-        letter = self._letter.ravel()[(moves.group * states)[move] + state]
+        letter = self._letter.ravel()[(self._letter_row[moves.place] * states)[move] + state]
         monitor = successor.ravel()[(moves.monitor_state * successor.shape[1])[move] + letter]
         return ((moves.pattern_state * monitors)[move] + monitor) * states + state
 
@@ -165,6 +166,24 @@ class Product:
             keys, log_weights = targets[fresh[best]], scores[best]
             levels.append((keys, parents, moves.group[move[fresh[best]]], log_weights))
         return levels
+
+
+def _letters(kernel: Kernel, formulas: Sequence[Formula]) -> tuple[Monitor, np.ndarray, np.ndarray]:
+    """The monitor, rows of letters by target node, and which row each row of the kernel uses.
+
+    A test that looks back depends on the source, so each of its outcomes has rows of its own.
+    """
+    follower, arrivals = Follower(formulas), kernel.arrivals
+    groups, nodes = len(kernel.examples), len(kernel.ends)
+    leaving = arrivals._replace(previous=arrivals)
+    truths = {it: holds_at(it, leaving).ravel() for it in tests(*formulas) if it.looks_back}
+    outcome, examples = distinct(truths.values(), groups * nodes)
+    letters = [
+        follower.letters(arrivals._replace(known={it: truths[it][place] for it in truths}))
+        for place in examples
+    ]
+    rows = outcome * groups + np.repeat(np.arange(groups), nodes)
+    return follower.monitor, np.concatenate(letters), rows
 
 
 def too_many_transitions(count: str) -> LimitError:

@@ -54,7 +54,7 @@ class Network:
     def __init__(self, backend: Backend, signature: Signature) -> None:
         self._backend, self._signature = backend, signature
         self.alphabet = signature.alphabet()
-        self.labels = signature.labels
+        self.labels, self.features = signature.labels, signature.features
         self.task = signature.inferred_task(backend.every_step)
         self.stop_label = signature.end if self.task == "language-model" else None
         self.answers_empty = backend.takes_empty or signature.frame_length > 0
@@ -256,9 +256,19 @@ class Network:
             raise self._not_a_number(self._table[sequences.prefixes(np.array([row]))[0]])
         return states
 
-    def answers(self, sequences: Sequences, *, every_prefix: bool) -> Outputs:
-        """Outputs on whole sequences or on every prefix; on the raw vectors if there are any."""
-        return self._outputs(self._engine.answers(sequences, every_prefix), sequences, every_prefix)
+    def answers(
+        self, sequences: Sequences, *, every_prefix: bool, plainly: bool = False
+    ) -> Outputs:
+        """Outputs on whole sequences or on every prefix; on the raw vectors if there are any.
+
+        If `plainly`, each comes from an ordinary call on a batch of whole inputs, never by steps.
+        """
+        raw = (self._plain if plainly else self._engine).answers(sequences, every_prefix)
+        return self._outputs(raw, sequences, every_prefix)
+
+    def tops(self, scores: np.ndarray, top: np.ndarray) -> np.ndarray:
+        """(outputs, networks) the top label of each network that this one stands for."""
+        return top[:, None]
 
     def replay(self, tokens: ArrayLike) -> Outputs:
         """Outputs on all n + 1 prefixes, each from a plain call with a batch of one."""

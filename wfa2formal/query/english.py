@@ -1,42 +1,44 @@
 """Queries in plain English, for reports."""
 
-import json
-
-from wfa2formal.query.formulas import Apply, Constant, Dominant, Formula, Reads, Score
-from wfa2formal.query.queries import Query
-
-_RELATIONS = {"<": "below", "<=": "at most", ">": "above", ">=": "at least"}
-_OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<"}
+from wfa2formal.query.atoms import RELATION_WORDS, Test
+from wfa2formal.query.formulas import Apply, Constant, EndsWith, Formula
+from wfa2formal.query.queries import Bound, Query
+from wfa2formal.query.rows import RowInputs
 
 
 def describe(query: Query) -> str:
     """What a query asks, in one sentence."""
     inputs, formula = query.inputs.description, describe_formula(query.formula)
     asked = query.question.wording.format(inputs=inputs, formula=formula)
+    if isinstance(query.inputs, RowInputs):
+        rows = f"each row of {query.inputs.origin}".replace("of sample", "of the sample")
+        share = (
+            f" The share of such rows is to be {_comparison(query.bound)}." if query.bound else ""
+        )
+        return f"For {rows}: {asked[0].lower()}{asked[1:]}{share}"
     if query.question.seeks_witness:
         return asked
     if query.given is not None:
         inputs += f", given that {describe_formula(query.given)}"
     if query.bound is None:
         return f"Over {inputs}, what is {asked}?"
-    relation, threshold = str(query.bound).split()
-    return f"Over {inputs}, is {asked} {_RELATIONS[relation]} {threshold}?"
+    return f"Over {inputs}, is {asked} {_comparison(query.bound)}?"
+
+
+def _comparison(bound: Bound) -> str:
+    relation, threshold = str(bound).split()
+    return f"{RELATION_WORDS[relation]} {threshold}"
 
 
 def describe_formula(formula: Formula, *, negated: bool = False) -> str:
     """A clause that says what the formula says."""
-    verb = "is not" if negated else "is"
     match formula:
         case Constant(value):
             return "anything holds" if value != negated else "the impossible holds"
-        case Dominant(_, name, margin):
-            lead = "" if margin is None else f" by at least {margin:g}"
-            return f"{_quoted(name)} {verb} on top{lead}"
-        case Score(_, name, relation, threshold):
-            relation = _OPPOSITES[relation] if negated else relation
-            return f"the score of {_quoted(name)} is {_RELATIONS[relation]} {threshold:g}"
-        case Reads(tokens):
-            return f"the token {verb} in {tokens.text}"
+        case Test():
+            return formula.wording(negated)
+        case EndsWith():
+            return f"the tokens so far {'do not ' * negated}end with {formula.text}"
         case Apply("not", (operand,)):
             return describe_formula(operand, negated=not negated)
     return f"it is false that ({_clause(formula)})" if negated else _clause(formula)
@@ -61,8 +63,4 @@ def _clause(formula: Apply) -> str:
 
 
 def _compound(formula: Formula) -> bool:
-    return isinstance(formula, Apply) and formula.operator != "not"
-
-
-def _quoted(name: str) -> str:
-    return json.dumps(name, ensure_ascii=False)
+    return isinstance(formula, Apply) and formula.operator not in ("not", "ends_with")

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
 from wfa2formal.errors import LimitError
-from wfa2formal.query.formulas import TokenSet
+from wfa2formal.query.atoms import TokenSet
+from wfa2formal.query.edits import Edits, Lattice
 from wfa2formal.query.monitor import distinct
 from wfa2formal.query.patterns import NOWHERE, Pattern
 
@@ -35,13 +37,26 @@ class Repeat:
 
 
 @dataclass(frozen=True)
-class Near:
-    text: tuple[TokenSet, ...]
-    edits: int
-    using: TokenSet
+class Variants:
+    """Those of one text."""
+
+    lattice: Lattice
+    token_sets: tuple[TokenSet, ...] = ()  # that the query names for it
 
 
-Expression = TokenSet | Chain | Either | Repeat | Near
+# `Edits` alone is a hole, which each row of a sample fills in turn.
+Expression = TokenSet | Chain | Either | Repeat | Variants | Edits
+
+
+def filled(expression: Expression, fill: Callable[[Edits], Expression]) -> Expression:
+    match expression:
+        case Edits():
+            return fill(expression)
+        case Chain(parts) | Either(parts):
+            return replace(expression, parts=tuple(filled(part, fill) for part in parts))
+        case Repeat(part):
+            return replace(expression, part=filled(part, fill))
+    return expression
 
 
 def determinise(expression: Expression, tokens: int) -> Pattern:
@@ -108,8 +123,9 @@ class _Graph:
                 return self.state(*(self.add(part, entry) for part in parts))
             case Repeat():
                 return self.repeat(expression, entry)
-            case Near():
-                return self.near(expression, entry)
+            case Variants():
+                return self.variants(expression, entry)
+        raise ValueError("A hole must be filled first.")
 
     def repeat(self, repeat: Repeat, entry: int) -> int:
         if repeat.most is None:  # `*` or `+`
@@ -122,22 +138,20 @@ class _Graph:
             exits.append(self.add(repeat.part, exits[-1]))
         return self.state(*exits[repeat.least :])
 
-    def near(self, near: Near, entry: int) -> int:
-        """Levenshtein's automaton: a row of states for each number of edits spent."""
-        exits: list[int] = []
-        above: list[int] = []
-        for _ in range(near.edits + 1):
-            row = [self.state() if above else self.state(entry)]
-            for token in near.text:
-                row.append(self.move(row[-1], token, self.state()))
-            for place, source in enumerate(above):
-                self.move(source, near.using, row[place])  # insert
-                if place < len(near.text):
-                    self.move(source, near.using, row[place + 1])  # substitute
-                    self.free[source].append(row[place + 1])  # delete
-            above = row
-            exits.append(row[-1])
-        return self.state(*exits)
+    def variants(self, variants: Variants, entry: int) -> int:
+        lattice = variants.lattice
+        self.written |= {id(tokens): tokens for tokens in variants.token_sets}
+        states = [self.state() for _ in range(lattice.states)]
+        self.free[entry].append(states[lattice.entry[0]])
+        members = cache(
+            lambda at, count: TokenSet(frozenset(lattice.pool[at : at + count].tolist()))
+        )
+        for source, target, _, first, count in np.column_stack(lattice.arcs).tolist():
+            if count:
+                self.move(states[source], members(first, count), states[target])
+            else:
+                self.free[states[source]].append(states[target])
+        return states[lattice.exit[0]]
 
 
 def _closure(states: Iterable[int], links: list[list[int]]) -> set[int]:

@@ -6,78 +6,24 @@ A *test* is about one step's token or output. A *condition* joins tests with `no
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from enum import Enum
 from functools import cached_property, reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from wfa2formal.automata import Automaton, Nodes
+from wfa2formal.query.atoms import Dominant, OfOne, Reads, Test, TokenSet, Unchanged
+from wfa2formal.query.patterns import Pattern
+from wfa2formal.query.steps import Members, Steps
 
-RELATIONS: dict[str, Callable[[Any, Any], Any]] = {
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-}
 CONNECTIVES = ("not", "and", "or", "implies")
-
-
-class Members(Enum):
-    """Which members of an automaton's state a test is about."""
-
-    MEAN = 0
-    SOME = 1
-    ALL = -1
-
-    @property
-    def opposite(self) -> Members:
-        return Members(-self.value)
-
-
-@dataclass(frozen=True)
-class TokenSet:
-    ids: frozenset[int] = field(repr=False)
-    text: str = field(default="", compare=False)  # as the query wrote it
-    named: frozenset[int] = field(default=frozenset(), compare=False, repr=False)  # spelt out
-
-    @cached_property
-    def array(self) -> np.ndarray:
-        return np.array(sorted(self.ids), np.int64)
+MOST_TRUTHS = 32  # of one test; states could not be pure in more
 
 
 @dataclass(frozen=True)
 class Constant:
     value: bool
-
-
-@dataclass(frozen=True)
-class Dominant:
-    """The label is on top, and at least `margin` ahead of the runner-up."""
-
-    label: int
-    name: str
-    margin: float | None = None
-    members: Members = field(default=Members.MEAN, kw_only=True)
-
-
-@dataclass(frozen=True)
-class Score:
-    label: int
-    name: str
-    relation: str
-    threshold: float
-    members: Members = field(default=Members.MEAN, kw_only=True)
-
-
-@dataclass(frozen=True)
-class Reads:
-    """The step's token is in the set."""
-
-    tokens: TokenSet
 
 
 @dataclass(frozen=True)
@@ -97,28 +43,31 @@ class Apply:
         return 1 + sum(part.size if isinstance(part, Apply) else 1 for part in self.operands)
 
 
-Test = Dominant | Score | Reads
-Formula = Constant | Test | Apply
+@dataclass(frozen=True)
+class EndsWith(Apply):
+    """The tokens so far are in `pattern`. A monitor follows that, so this is no condition.
 
+    Its operands are token tests that together tell the group of the step's token.
+    """
 
-class Steps(NamedTuple):
-    """What conditions look at. `top` and `token` broadcast against each other."""
-
-    scores: np.ndarray  # top.shape + (labels,)
-    top: np.ndarray
-    token: np.ndarray
-    # Where steps are an automaton's nodes, `scores` has a row for each state, not for each step.
-    automaton: Automaton | None = None
-    nodes: Nodes | None = None
+    pattern: Pattern = field(kw_only=True)
+    text: str = field(kw_only=True)
 
     @classmethod
-    def of(
-        cls, automaton: Automaton, nodes: Nodes | None = None, tokens: np.ndarray | None = None
-    ) -> Steps:
-        """Arriving in each node, by default each state; with `tokens`, in a row for each."""
-        nodes = nodes or automaton.nodes(observed=False)
-        token = np.zeros(1, np.int64) if tokens is None else tokens[:, None]
-        return cls(automaton.scores, nodes.top, token, automaton, nodes)
+    def of(cls, pattern: Pattern, text: str) -> EndsWith:
+        named = frozenset[int]().union(*(tokens.named for tokens in pattern.token_sets))
+        bits = range(max(int(pattern.group.max()).bit_length(), 1))
+        clear = (frozenset(np.flatnonzero(~pattern.group >> bit & 1).tolist()) for bit in bits)
+        operands = tuple(Reads(TokenSet(ids, named=named)) for ids in clear)
+        return cls("ends_with", operands, pattern=pattern, text=text)
+
+    def group(self, truths: Iterable[bool]) -> int:
+        """The group of a token, from the operands' truths."""
+        number = sum((not clear) << bit for bit, clear in enumerate(truths))
+        return min(number, self.pattern.successor.shape[1] - 1)  # a search imagines other tokens
+
+
+Formula = Constant | Test | Apply
 
 
 def negation(formula: Formula) -> Formula:
@@ -138,15 +87,43 @@ def about_members(formula: Formula, members: Members) -> Formula:
             first = about_members(operands[0], flipped)
             others = (about_members(operand, members) for operand in operands[1:])
             return replace(formula, operands=(first, *others))
-        case Dominant() | Score():
+        case Test() if formula.on_outputs:
             return replace(formula, members=members)
     return formula
+
+
+def with_tests(formula: Formula, change: Callable[[Test], Test]) -> Formula:
+    """The formula with each test changed."""
+    if isinstance(formula, Apply):
+        return replace(formula, operands=tuple(with_tests(it, change) for it in formula.operands))
+    return change(formula) if isinstance(formula, Test) else formula
+
+
+def for_row(formula: Formula, labels: tuple[Dominant, ...]) -> Formula:
+    """The formula about one row, which has these labels: one for each network."""
+
+    def fixed(test: Test, side: int = 0) -> Test:
+        if isinstance(test, OfOne):
+            return replace(test, test=fixed(test.test, test.side))
+        return labels[side] if isinstance(test, Unchanged) else test
+
+    return with_tests(formula, fixed)
+
+
+def needs_row(*formulas: Formula) -> bool:
+    plain = (test.test if isinstance(test, OfOne) else test for test in tests(*formulas))
+    return Unchanged() in plain
+
+
+def looks_back(*formulas: Formula) -> bool:
+    return any(test.looks_back for test in tests(*formulas))
 
 
 def output_truths(formulas: Iterable[Formula], scores: np.ndarray, top: np.ndarray) -> np.ndarray:
     """(outputs, tests): the truth of the formulas' label and score tests."""
     steps = Steps(scores, top, np.zeros(1, np.int64))
-    truths = [holds_at(test, steps) for test in tests(*formulas) if not isinstance(test, Reads)]
+    parts = (part for test in tests(*formulas) for part in test.on_outputs[:MOST_TRUTHS])
+    truths = [holds_at(part, steps) for part in parts]
     return np.array(truths, bool).reshape(len(truths), len(top)).T
 
 
@@ -156,12 +133,20 @@ def is_condition(formula: Formula) -> bool:
     )
 
 
+def is_about_one_step(formula: Formula) -> bool:
+    """Whether it has no temporal operator. Unlike a condition, it may use `ends_with`."""
+    return not isinstance(formula, Apply) or (
+        formula.operator in (*CONNECTIVES, "ends_with")
+        and all(map(is_about_one_step, formula.operands))
+    )
+
+
 def is_about_last_step(formula: Formula) -> bool:
-    """Whether the formula only combines parts of the form `finally CONDITION`."""
+    """Whether the formula only combines parts of the form `finally CONDITION`, on its output."""
     if not isinstance(formula, Apply):
         return isinstance(formula, Constant)
     if formula.operator == "finally":
-        return is_condition(formula.operands[0])
+        return is_condition(formula.operands[0]) and not looks_back(formula)
     return formula.operator in CONNECTIVES and all(map(is_about_last_step, formula.operands))
 
 
@@ -176,6 +161,12 @@ def _parts(formulas: Iterable[Formula], wanted: Callable[[Formula], bool]) -> It
 def conditions(*formulas: Formula) -> tuple[Formula, ...]:
     """The largest parts without a temporal operator, each once."""
     return tuple(dict.fromkeys(_parts(formulas, is_condition)))
+
+
+def endings(*formulas: Formula) -> tuple[EndsWith, ...]:
+    """The uses of `ends_with`, each once."""
+    found = _parts(formulas, lambda formula: isinstance(formula, EndsWith))
+    return tuple(dict.fromkeys(part for part in found if isinstance(part, EndsWith)))
 
 
 def tests(*formulas: Formula) -> tuple[Test, ...]:
@@ -210,46 +201,6 @@ def _truth(formula: Formula, leaf: Callable[[Formula], Any]) -> Any:
 
 
 def _test(test: Formula, steps: Steps) -> np.ndarray:
-    match test:
-        case Reads(tokens):
-            return np.isin(steps.token, tokens.array)
-        case Score(label, _, relation, threshold):
-            scores = _extreme(steps, steps.scores[..., label], label, test, relation[0] == ">")
-            # A float32 score of 0.8 is above the float64 0.8, and must still equal it.
-            precision = np.finfo(np.result_type(scores, np.float32))
-            least = float(precision.smallest_subnormal) * (threshold > 0)
-            return RELATIONS[relation](scores, precision.dtype.type(max(threshold, least)))
-        case Dominant(label, _, None):
-            return _on_top(test, steps)
-        case Dominant(label, _, margin) if margin is not None:
-            runner_up = np.delete(steps.scores, label, axis=-1).max(axis=-1, initial=0)
-            lead = _extreme(steps, steps.scores[..., label] - runner_up, -1, test, True)
-            rounding = min(float(np.finfo(np.result_type(lead, np.float32)).eps), margin / 2)
-            return _on_top(test, steps) & (lead.astype(np.float64) >= margin - rounding)
-    raise ValueError(f"{test} is not about a single step.")
-
-
-def _extreme(
-    steps: Steps, values: np.ndarray, column: int, test: Dominant | Score, wants_high: bool
-) -> np.ndarray:
-    """For each step, the value that the test looks at. `column` is its place in the ranges."""
-    if steps.automaton is None or steps.nodes is None:
-        return values
-    if steps.automaton.ranges is not None:
-        low, high = (ends[:, column] for ends in steps.automaton.ranges)
-        if test.members is Members.MEAN:
-            values = np.clip(values.astype(low.dtype), low, high)
-        else:
-            values = high if wants_high == (test.members is Members.SOME) else low
-    return values[steps.nodes.state]
-
-
-def _on_top(test: Dominant, steps: Steps) -> np.ndarray:
-    """A label that no state has may still be on top for some members of one."""
-    on_top, automaton = steps.top == test.label, steps.automaton
-    # The nodes of the observed chain have the network's own labels.
-    if test.members is Members.MEAN or automaton is None or steps.top is not automaton.top:
-        return on_top
-    if test.members is Members.SOME:
-        return on_top | automaton.stateless_tops[:, test.label]
-    return on_top & ~automaton.stateless_tops.any(axis=1)
+    if not isinstance(test, Test):
+        raise ValueError(f"{test} is not about a single step.")
+    return steps.known[test] if steps.known and test in steps.known else test.truth(steps)

@@ -1,19 +1,18 @@
-"""From syntax trees to token sets and patterns."""
+"""From syntax trees to patterns and sources of inputs."""
 
 from __future__ import annotations
 
-from dataclasses import replace
-from functools import cached_property
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
-from wfa2formal.alphabet import Alphabet
-from wfa2formal.errors import FileError, LimitError, suggestion
-from wfa2formal.files import read_text
-from wfa2formal.query.expressions import Chain, Either, Expression, Near, Repeat, determinise
-from wfa2formal.query.formulas import TokenSet
+from wfa2formal.errors import LimitError, suggestion
+from wfa2formal.query.edits import Edits, Near, Swaps, Texts, Verbatim, typos
+from wfa2formal.query.expressions import Chain, Either, Expression, Repeat, Variants, determinise
 from wfa2formal.query.patterns import NOWHERE, Pattern
+from wfa2formal.query.rows import RowInputs
+from wfa2formal.query.set_parsing import SetReader
 from wfa2formal.query.sources import DISTRIBUTIONS, InputSource, PatternInputs, VectorInputs
-from wfa2formal.query.syntax import QueryText
 
 MAX_REPEAT = 1_000
 MAX_EDITS = 8
@@ -22,22 +21,12 @@ _QUANTIFIERS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
 
 
 class InputReader:
-    """Resolves the token sets and patterns of one text. Nodes are lark's trees and tokens."""
+    """Resolves the patterns of one text. Nodes are lark's trees and tokens."""
 
-    def __init__(self, source: QueryText, alphabet: Alphabet) -> None:
-        self.source, self.alphabet = source, alphabet
-        self.sets: dict[str, TokenSet] = {}
+    def __init__(self, sets: SetReader) -> None:
+        self.sets, self.source, self.alphabet = sets, sets.source, sets.alphabet
         self._sources: dict[tuple[str, bool], InputSource] = {}
-        # Among vectors, `any` has one more member, which stands for all outside the codebook.
-        self._others = frozenset(() if alphabet.codebook is None else [len(alphabet)])
-
-    @cached_property
-    def everything(self) -> TokenSet:
-        return TokenSet(frozenset(range(len(self.alphabet))) | self._others, "any")
-
-    def known(self, tokens: TokenSet) -> TokenSet:
-        """The members that are in the alphabet."""
-        return replace(tokens, ids=tokens.ids - self._others) if self._others else tokens
+        self._holes: list[Any] | None = None  # where `row` has stood, while it may
 
     def distribution(self, name: str) -> InputSource:
         made = DISTRIBUTIONS[name](name, Pattern.everything(len(self.alphabet)))
@@ -46,14 +35,46 @@ class InputReader:
     def pattern(self, node: Any, *, real: bool) -> InputSource:
         """The inputs of a node, or `any+` for None. If `real`, `any` is not just the codebook."""
         text = "any+" if node is None else self.source.written(node)
-        key = text, real and bool(self._others)
+        key = text, real and self.alphabet.codebook is not None
         if key not in self._sources:
-            expression = self._expression(node, 0) if node else Repeat(self.everything, 1, None)
-            try:
+            expression = (
+                self._expression(node, 0) if node else Repeat(self.sets.everything, 1, None)
+            )
+            with self._placing_limits(node):
                 self._sources[key] = self._inputs(expression, *key)
-            except LimitError as error:
-                raise self.source.error(node, str(error), LimitError) from None
         return self._sources[key]
+
+    def rows(self, node: Any, clause: Any) -> RowInputs:
+        """The inputs of a pattern, by default `row`, for each row that a `for` clause names."""
+        [origin] = clause.children
+        if origin.data == "name" and origin.children[0] != "sample":
+            raise self.source.error(origin, 'The rows come from `sample` or from file("...").')
+        if self.alphabet.codebook is not None:
+            raise self.source.error(clause, "`for row` needs a network that reads tokens.")
+        self._holes = []
+        expression = self._expression(node, 0) if node else Verbatim(0)
+        if node and not self._holes:
+            hint = " Your own set is called `row`: rename it." * ("row" in self.sets.sets)
+            raise self.source.error(node, f"Under `for row`, the pattern must use `row`.{hint}")
+        self._holes, text = None, self.source.written(node) if node else "row"
+        file = self.source.file(origin.children[0]) if origin.data == "file" else None
+        with self._placing_limits(node):
+            return RowInputs.of(
+                text, expression, len(self.alphabet), self.source.written(origin), file
+            )
+
+    def ending(self, node: Any) -> Pattern:
+        """The inputs that end with a match of a pattern."""
+        expression = Chain((Repeat(self.sets.everything, 0, None), self._expression(node, 0)))
+        with self._placing_limits(node):
+            return determinise(expression, len(self.alphabet))
+
+    @contextmanager
+    def _placing_limits(self, node: Any) -> Iterator[None]:
+        try:
+            yield
+        except LimitError as error:
+            raise self.source.error(node, str(error), LimitError) from None
 
     def _inputs(self, expression: Expression, text: str, real: bool) -> InputSource:
         tokens, codebook = len(self.alphabet), self.alphabet.codebook
@@ -63,72 +84,6 @@ class InputReader:
             if (wide.successor[:, wide.group[tokens]] != NOWHERE).any():
                 return VectorInputs(text, pattern, wide, codebook)
         return PatternInputs(text, pattern)
-
-    def token_set(self, node: Any, depth: int = 0) -> TokenSet:
-        text = self.source.written(node)
-        match node.data:
-            case "any":
-                return self.everything
-            case "name":
-                return replace(self._named_set(node.children[0]), text=text)
-            case "list" | "text":
-                ids = frozenset(self._id(self.source.string(one), one) for one in node.children)
-                return TokenSet(ids, text, ids)
-            case "file":
-                ids = self._file(node.children[0])
-                return TokenSet(ids, text, ids)
-        depth = self.source.deeper(node, depth)
-        result, *terms = (self.token_set(term, depth) for term in node.children[::2])
-        for sign, term in zip(node.children[1::2], terms, strict=True):
-            ids = result.ids | term.ids if sign.children[0] == "+" else result.ids - term.ids
-            result = TokenSet(ids, text, result.named | term.named)
-        return result
-
-    def _named_set(self, name: Any) -> TokenSet:
-        if name in self.sets:
-            return self.sets[name]
-        if name == "codebook" and self._others:
-            return self.known(self.everything)
-        hint = suggestion(name, [*self.sets, "any", "near", *DISTRIBUTIONS])
-        if self.alphabet.find(name) is not None:
-            hint = f' For the token, write "{name}" in quotes.'
-        problem = f"No token set named {name[:]!r} is defined above."
-        raise self.source.error(name, problem + hint)
-
-    def _id(self, token: str, node: Any, where: str = "") -> int:
-        found = self.alphabet.find(token)
-        if found is not None:
-            return found
-        hint = suggestion(token, self.alphabet.tokens)
-        if token in self.alphabet.markers:
-            hint = " It is a start, end or padding marker, which is never input: leave it out."
-        elif len(token.split()) > 1:
-            hint = " A set lists single tokens, each on its own."
-        problem = f"The token {token[:100]!r}{where} is not in the vocabulary."
-        raise self.source.error(node, problem + hint)
-
-    def _file(self, name: Any) -> frozenset[int]:
-        path = self.source.file(name)
-        try:
-            if not path.is_file():
-                raise FileError(f"There is no token file {str(path)!r}.")
-            lines = read_text(path, "token file").split("\n")
-        except (FileError, OSError) as error:
-            raise self.source.error(name, str(error), FileError) from None
-        return frozenset(
-            self._id(
-                line if self.alphabet.find(line) is not None else line.strip(),
-                name,
-                f" on line {number} of {path}",
-            )
-            for number, line in enumerate(lines, 1)
-            if line.strip()
-        )
-
-    def _words(self, string: Any) -> tuple[TokenSet, ...]:
-        words = self.source.string(string).split()
-        singles = {word: frozenset([self._id(word, string)]) for word in words}
-        return tuple(TokenSet(singles[word], word, singles[word]) for word in words)
 
     def _expression(self, node: Any, depth: int) -> Expression:
         match node.data:
@@ -141,31 +96,75 @@ class InputReader:
                     )
                 )
             case "text":
-                return Chain(self._words(node.children[0]))
-            case "near":
-                return self._near(node)
-        return self.token_set(node)
+                return Chain(self.sets.words(node.children[0]))
+            case "near" | "swaps" | "typos":
+                return self._edited(node)
+            case "name" if self._is_row(node):
+                return Verbatim(0)
+        return self.sets.token_set(node)
 
     def _piece(self, node: Any, depth: int) -> Expression:
-        part = self._expression(node.children[0], depth)
+        holes, part = len(self._holes or ()), self._expression(node.children[0], depth)
         if len(node.children) == 1:
             return part
         repeat = node.children[1]
         if repeat.data == "quantifier":
+            if repeat.children[0] != "?" and len(self._holes or ()) > holes:
+                raise self.source.error(repeat, "`row` needs a count to repeat, such as {1,2}.")
             return Repeat(part, *_QUANTIFIERS[repeat.children[0]])
         first, second = repeat.children
         least = self.source.whole(first, "The repeat count", 0, MAX_REPEAT)
         most = self.source.whole(second or first, "The repeat count", least, MAX_REPEAT)
         return Repeat(part, least, most)
 
-    def _near(self, node: Any) -> Near:
-        text, *given = node.children
+    def _is_row(self, node: Any) -> bool:
+        if node.data != "name" or node.children[0] != "row" or "row" in self.sets.sets:
+            return False
+        if self._holes is None:
+            problem = "`row` stands only after `over`, in a query that ends in `for row in sample`."
+            raise self.source.error(node, problem)
+        self._holes.append(node)
+        return True
+
+    def _edited(self, node: Any) -> Expression:
+        text, edits = node.children[0], self._edits(node)
+        if self._is_row(text):
+            return edits
+        if text.data != "text":
+            raise self.source.error(text, "This must be quoted text, or `row`.")
+        # A typo may mend a word that the vocabulary lacks. Otherwise such a word is a slip.
+        words = () if node.data == "typos" else self.sets.words(text.children[0])
+        row = (
+            self.source.string(text.children[0])
+            if node.data == "typos"
+            else [it.text for it in words]
+        )
+        lattice = edits.lattice(Texts(self.alphabet, self.alphabet.encode([row]), [row]))
+        if not lattice.whole.all():
+            raise self.source.error(
+                node, "This text has too many variants. Allow fewer edits.", LimitError
+            )
+        return Variants(lattice, (*words, *edits.token_sets))
+
+    def _edits(self, node: Any) -> Edits:
+        given = node.children[1:]
         options = {option.data: option.children[0] for option in given}
         if len(options) < len(given) or "edits" not in options:
             problem = (
                 'Give `edits` once, and `using` at most once: near("...", edits=1, using=SET).'
             )
             raise self.source.error(node, problem)
-        edits = self.source.whole(options["edits"], "The number of edits", 0, MAX_EDITS)
-        using = self.token_set(options["using"]) if "using" in options else self.everything
-        return Near(self._words(text), edits, using)
+        most, sets = (
+            self.source.whole(options["edits"], "The number of edits", 0, MAX_EDITS),
+            self.sets,
+        )
+        if node.data == "typos":
+            return typos(self.alphabet, most)
+        if node.data == "near":
+            return Near(
+                most, sets.token_set(options["using"]) if "using" in options else sets.everything
+            )
+        if (name := options["name"]) not in sets.groups:
+            hint = suggestion(name, sets.groups) or f' Write groups {name} = file("...") first.'
+            raise self.source.error(name, f"No groups named {name[:]!r} are defined above.{hint}")
+        return Swaps(most, sets.groups[name])

@@ -2,7 +2,8 @@
 
 Reading a step turns a formula into what the rest of the input still owes. Every temporal operator
 is a case of `until`, so a debt is a set of alternatives, each a set of *obligations*: that some
-`until` succeeds, or does not, within so many steps. Debts are the monitor's states.
+`until` succeeds, or does not, within so many steps. Debts are the monitor's states,
+together with the state of each pattern of an `ends_with`.
 """
 
 from __future__ import annotations
@@ -20,13 +21,17 @@ from wfa2formal.errors import LimitError
 from wfa2formal.query.formulas import (
     Apply,
     Constant,
+    EndsWith,
     Formula,
-    Steps,
     conditions,
+    endings,
     holds_at,
     holds_on_empty,
     is_condition,
+    looks_back,
 )
+from wfa2formal.query.patterns import NOWHERE
+from wfa2formal.query.steps import Steps
 from wfa2formal.sequences import Sequences
 
 MAX_MONITOR_WORK = 1_000_000  # comparisons of alternatives
@@ -59,6 +64,7 @@ class Follower:
 
     def __init__(self, formulas: Sequence[Formula]) -> None:
         self.formulas, self.conditions = formulas, conditions(*formulas)
+        self.looks_back = looks_back(*formulas)
         self._progression = _Progression(formulas, self.conditions)
         self._numbers: dict[tuple[bool, ...], int] = {}
         self.monitor = self._progression.monitor()
@@ -91,13 +97,26 @@ class Judgement(NamedTuple):
     prefixes: np.ndarray  # per prefix: it would hold if the input ended there
 
 
-def judge(formula: Formula, sequences: Sequences, scores: np.ndarray, top: np.ndarray) -> Judgement:
+def judge(
+    formula: Formula,
+    sequences: Sequences,
+    scores: np.ndarray,
+    top: np.ndarray,
+    *,
+    reference: np.ndarray | None = None,
+) -> Judgement:
     """Evaluate a formula on concrete runs. `scores` and `top` are arrays per prefix.
 
+    `reference` has a row for each sequence.
     For a condition C, the `step` of `eventually C` is what `expected_steps(C)` averages.
     """
-    places = sequences.steps
-    monitor, letter = Monitor.over([formula], Steps(scores[places], top[places], sequences.tokens))
+    places, tokens = sequences.steps, sequences.tokens
+    steps = Steps(scores[places], top[places], tokens)
+    if looks_back(formula):
+        steps = steps._replace(previous=Steps(scores[places - 1], top[places - 1], tokens))
+    if reference is not None:
+        steps = steps._replace(reference=np.repeat(reference, sequences.lengths, axis=0))
+    monitor, letter = Monitor.over([formula], steps)
     states = walk(monitor.successor, 0, Sequences(letter, sequences.offsets))
     waited = np.append(0, np.cumsum(~monitor.settled[states[places - 1], 0]))
     holds = monitor.accepting[states, 0]
@@ -128,6 +147,7 @@ _Obligation = tuple[_Node, bool, float]  # an `until`, whether it must succeed, 
 _Debt = frozenset[frozenset[_Obligation]]
 _TRUE: _Debt = frozenset([frozenset()])
 _FALSE: _Debt = frozenset()
+_Truths = tuple[bool, ...]  # at one step: of the conditions, and then of each `ends_with`
 
 
 def _not(node: _Node) -> _Node:
@@ -140,35 +160,50 @@ _LAST = _not(_Node("next", (_Node("until", (_ANYTHING, _ANYTHING), 1),)))
 
 class _Progression:
     def __init__(self, formulas: Sequence[Formula], parts: Sequence[Formula]) -> None:
-        self.parts, self.work = parts, 0
+        self.endings, self.work = endings(*formulas), 0
+        self.parts = [*parts, *self.endings]
         self.node, self.step = cache(self._node), cache(self._step)
         self.awaits = cache(self._awaits)
         self.roots = [self.node(formula) for formula in formulas]
         self.letters: list[tuple[bool, ...]] = []
         self.debts: list[tuple[_Debt, ...]] = []  # of each state after the first
-        self.numbers: dict[tuple[_Debt, ...], int] = {}
+        self.places = [(0,) * len(self.endings)]  # of each state, in the patterns
+        self.numbers: dict[tuple[tuple[_Debt, ...], tuple[int, ...]], int] = {}
         self.table: list[list[int]] = [[]]
         self.flags = [[(holds_on_empty(formula), False, False, False) for formula in formulas]]
 
     def monitor(self) -> Monitor:
         """Fill in the table for the letters that it lacks, and for the states that they add."""
         for state, row in enumerate(self.table):
-            for at in range(len(row), len(self.letters)):
+            for letter in self.letters[len(row) :]:
+                places, truths = self.followed(self.places[state], letter)
                 if state:
-                    row.append(self.number(self.pay(debt, at) for debt in self.debts[state - 1]))
+                    debts = tuple(self.pay(debt, truths) for debt in self.debts[state - 1])
                 else:
-                    row.append(self.number(self.step(root, True, at) for root in self.roots))
+                    debts = tuple(self.step(root, True, truths) for root in self.roots)
+                row.append(self.number(debts, places))
         flags = np.array(self.flags, bool).reshape(len(self.table), len(self.roots), 4)
         return Monitor(np.array(self.table, np.int64), *np.moveaxis(flags, 2, 0))
 
-    def number(self, debts: Iterable[_Debt]) -> int:
-        state = tuple(debts)
-        if state not in self.numbers:
-            self.debts.append(state)
-            self.numbers[state] = len(self.debts)
+    def followed(self, places: tuple[int, ...], letter: _Truths) -> tuple[tuple[int, ...], _Truths]:
+        """The patterns' next states, and the letter with the truth of each `ends_with` added."""
+        after, ended = [], []
+        for ending, place in zip(self.endings, places, strict=True):
+            group = ending.group(letter[self.parts.index(part)] for part in ending.operands)
+            after.append(place if place == NOWHERE else int(ending.pattern.successor[place, group]))
+            ended.append(after[-1] != NOWHERE and bool(ending.pattern.accepting[after[-1]]))
+        return tuple(after), (*letter, *ended)
+
+    def number(self, debts: tuple[_Debt, ...], places: tuple[int, ...]) -> int:
+        if {*debts} <= {_TRUE, _FALSE}:
+            places = (NOWHERE,) * len(places)
+        if (debts, places) not in self.numbers:
+            self.debts.append(debts)
+            self.places.append(places)
+            self.numbers[debts, places] = len(self.debts)
             self.table.append([])
-            self.flags.append([self.facts(debt) for debt in state])
-        return self.numbers[state]
+            self.flags.append([self.facts(debt) for debt in debts])
+        return self.numbers[debts, places]
 
     def facts(self, debt: _Debt) -> tuple[bool, bool, bool, bool]:
         owed = [obligation for option in debt for obligation in option]
@@ -188,7 +223,7 @@ class _Progression:
     def _node(self, formula: Formula) -> _Node:
         if isinstance(formula, Constant):
             return _ANYTHING if formula.value else _not(_ANYTHING)
-        if not isinstance(formula, Apply) or is_condition(formula):
+        if isinstance(formula, EndsWith) or not isinstance(formula, Apply) or is_condition(formula):
             return _Node("condition", number=self.parts.index(formula))
         operands = tuple(map(self.node, formula.operands))
         first, steps = operands[0], formula.within or inf
@@ -205,11 +240,11 @@ class _Progression:
                 return _Node("next", (_Node("until", (_ANYTHING, first), 1),))
         return _Node(formula.operator, operands, steps)
 
-    def _step(self, node: _Node, sign: bool, letter: int, steps: float | None = None) -> _Debt:
+    def _step(self, node: _Node, sign: bool, letter: _Truths, steps: float | None = None) -> _Debt:
         """What is owed after `letter`, for the node to have the truth value `sign` there."""
         match node.operator:
             case "condition":
-                return _TRUE if self.letters[letter][int(node.number)] == sign else _FALSE
+                return _TRUE if letter[int(node.number)] == sign else _FALSE
             case "not":
                 return self.step(node.operands[0], not sign, letter)
             case "next":
@@ -220,7 +255,7 @@ class _Progression:
         later = _owing(node, sign, (steps or node.number) - 1)
         return self.join(not sign, [debts[1], self.join(sign, [debts[0], later])])
 
-    def pay(self, debt: _Debt, letter: int) -> _Debt:
+    def pay(self, debt: _Debt, letter: _Truths) -> _Debt:
         options = (
             self.join(True, [self.step(node, sign, letter, steps) for node, sign, steps in option])
             for option in debt

@@ -2,32 +2,28 @@
 
 from __future__ import annotations
 
-import logging
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from wfa2formal.alphabet import Alphabet
-from wfa2formal.errors import QueryError, UsageError, suggestion
+from wfa2formal.errors import QueryError, UsageError
 from wfa2formal.files import FilePath, read_text
+from wfa2formal.query.formula_parsing import FormulaReader, Subject
 from wfa2formal.query.formulas import (
-    Apply,
-    Constant,
-    Dominant,
     Formula,
-    Reads,
-    Score,
+    is_about_one_step,
     is_condition,
+    looks_back,
+    needs_row,
 )
 from wfa2formal.query.input_parsing import InputReader
 from wfa2formal.query.queries import Bound, Queries, Query
 from wfa2formal.query.questions import QUESTIONS, Question
-from wfa2formal.query.sources import DISTRIBUTIONS, InputSource
-from wfa2formal.query.syntax import MAX_DEPTH, OPERATORS, QueryText
-
-MAX_WITHIN = 10_000
-MAX_FORMULA_SIZE = 5_000
+from wfa2formal.query.set_parsing import SetReader
+from wfa2formal.query.sources import DISTRIBUTIONS, InputSource, Predictor
+from wfa2formal.query.syntax import OPERATORS, QueryText
 
 # Where a name of this kind is used, these words mean something else.
 _RESERVED = {
@@ -35,11 +31,18 @@ _RESERVED = {
     "formula_definition": ("true", "false", *OPERATORS),
 }
 
-_log = logging.getLogger(__name__)
 
-
-def parse(queries: FilePath, alphabet: Alphabet, labels: Sequence[str]) -> Queries:
+def parse(
+    queries: FilePath,
+    alphabet: Alphabet,
+    labels: Sequence[str],
+    *,
+    of: Predictor | None = None,
+    paired: bool = False,
+) -> Queries:
     """Read queries from a string, or from the file at a `Path`.
+
+    They are asked `of` a network or its automaton. If it is `paired`, `labels` are one side's.
 
     >>> queries = parse("rare: probability(eventually bad)", Alphabet(("a",)), ["ok", "bad"])
     >>> [(query.name, query.inputs.text) for query in queries]
@@ -53,7 +56,12 @@ def parse(queries: FilePath, alphabet: Alphabet, labels: Sequence[str]) -> Queri
         raise UsageError(f"A string is read as query text. For the file, pass Path({queries!r}).")
     else:
         source = QueryText(queries)
-    return Queries(source.text, _Reader(source, alphabet, labels).queries())
+    subject = Subject(
+        predicts_tokens=of is not None and of.task == "language-model",
+        answers_empty=of is None or of.answers_empty,
+        paired=paired,
+    )
+    return Queries(source.text, _Reader(source, alphabet, labels, subject).queries())
 
 
 def query_files(path: Path) -> list[Path]:
@@ -69,34 +77,39 @@ def parse_condition(text: str, alphabet: Alphabet, labels: Sequence[str]) -> For
     """Read one condition on a step, such as `score(health) >= 0.8`."""
     source = QueryText(text)
     tree = source.tree("formula")
-    condition = _Reader(source, alphabet, labels).formula(tree)
-    if not is_condition(condition):
-        raise source.error(tree, "This must be a condition on one step, with no temporal operator.")
+    condition = _Reader(source, alphabet, labels, Subject(predicts_tokens=True)).formula(tree)
+    if not is_condition(condition) or looks_back(condition) or needs_row(condition):
+        raise source.error(tree, "This must be a condition on one step's own token and output.")
     return condition
 
 
 class _Reader:
     """Resolves the statements of one text, in order. Nodes are lark's trees and tokens."""
 
-    def __init__(self, source: QueryText, alphabet: Alphabet, labels: Sequence[str]) -> None:
-        self.source, self.inputs = source, InputReader(source, alphabet)
-        self.labels = {name: number for number, name in enumerate(labels)}
-        self.formulas: dict[str, Formula] = {}
+    def __init__(
+        self, source: QueryText, alphabet: Alphabet, labels: Sequence[str], subject: Subject
+    ) -> None:
+        self.source, self.sets = source, SetReader(source, alphabet)
+        self.inputs = InputReader(self.sets)
+        reader = FormulaReader(self.inputs, labels, subject)
+        self.formula, self.formulas = reader.formula, reader.formulas
 
     def queries(self) -> tuple[Query, ...]:
         queries: dict[str, Query] = {}
         statement: Any
         for statement in self.source.tree().children:
-            heading, body = statement.children[:2]
+            heading, *body = statement.children
             name = heading.rstrip(": \t")
             if name in _RESERVED.get(statement.data, ()):
                 raise self.source.error(heading, f"`{name}` is a keyword. Choose another name.")
             if statement.data == "query":
                 self.define(queries, heading, name, self.query(name, statement))
             elif statement.data == "set_definition":
-                self.define(self.inputs.sets, heading, name, self.inputs.token_set(body))
+                self.define(self.sets.sets, heading, name, self.sets.token_set(body[0]))
+            elif statement.data == "group_definition":
+                self.define(self.sets.groups, heading, name, self.sets.word_groups(heading, body))
             else:
-                self.define(self.formulas, heading, name, self.formula(body))
+                self.define(self.formulas, heading, name, self.formula(body[0]))
         if not queries:
             raise QueryError(
                 f"There is no query in {self.source.path or 'the text'}. "
@@ -110,25 +123,33 @@ class _Reader:
         table[name] = value
 
     def query(self, name: str, node: Any) -> Query:
-        heading, asked, body, given, over, comparison = node.children
+        heading, asked, body, given, over, rows, comparison = node.children
         question = QUESTIONS[asked.children[0]]
         formula = self.formula(body)
-        if question.counts_steps and not is_condition(formula):
+        if question.counts_steps and not is_about_one_step(formula):
             problem = (
                 f"`{question.keyword}` takes a condition on one step, with no temporal operator."
             )
             raise self.source.error(body, problem)
         if given and not question.takes_given:
             raise self.source.error(given, "`given` goes only with `probability`.")
+        if rows and (not question.seeks_witness or (over and over.data == "distribution")):
+            raise self.source.error(
+                rows, "`for row` goes with `certain` or `possible`, over a pattern."
+            )
+        condition = given and self.formula(given)
+        if not rows and needs_row(formula, condition or formula):
+            problem = "`unchanged` compares with a row. End the query with `for row in sample`."
+            raise self.source.error(body, problem)
         return Query(
             name=name,
             text=self.source.written(node)[len(heading) :].strip(),
             place=self.source.place(node),
             question=question,
             formula=formula,
-            given=given and self.formula(given),
-            inputs=self.over(question, over),
-            bound=comparison and self.bound(question, comparison),
+            given=condition,
+            inputs=self.inputs.rows(over, rows) if rows else self.over(question, over),
+            bound=comparison and self.bound(question, comparison, bool(rows)),
         )
 
     def over(self, question: Question, node: Any) -> InputSource:
@@ -150,9 +171,9 @@ class _Reader:
             raise self.source.error(node, problem)
         return inputs
 
-    def bound(self, question: Question, node: Any) -> Bound:
+    def bound(self, question: Question, node: Any, each_row: bool) -> Bound:
         relation, number = node.children
-        if question.seeks_witness:
+        if question.seeks_witness and not each_row:
             problem = (
                 f"`{question.keyword}` gives a verdict and takes no comparison. "
                 "To compare a number, use `max_probability` or `min_probability`."
@@ -162,89 +183,3 @@ class _Reader:
         if threshold > question.most:
             raise self.source.error(number, "A probability lies from 0 to 1: write 5% as 0.05.")
         return Bound(relation.value, threshold)
-
-    def formula(self, node: Any, depth: int = 0) -> Formula:
-        depth = self.source.deeper(node, depth)
-        joints = [joint.children[0] for joint in node.children[1::2]]
-        for joint in joints:
-            if joint != joints[0]:
-                problem = f"Put parentheses between `{joints[0]}` and `{joint}`, to show the order."
-                raise self.source.error(joint, problem)
-        operator = joints[0].value if joints else ""
-        operands, bounds = [], []
-        for place, child in enumerate(node.children[::2]):
-            operand, spare = self.operand(child, depth)
-            bounds.append(self.within(spare) if place and operator == "until" else None)
-            if spare:
-                problem = (
-                    "This `within` has no `eventually`, `always` or `until` to attach to. "
-                    "Write it as in `eventually (a and b) within 3`."
-                )
-                raise self.source.error(spare[0], problem)
-            operands.append(operand)
-        if operator in ("and", "or"):
-            return self.apply(node, operator, tuple(operands))
-        formula = operands.pop()
-        while operands:  # `implies` and `until` group to the right
-            formula = self.apply(node, operator, (operands.pop(), formula), bounds.pop())
-        return formula
-
-    def operand(self, node: Any, depth: int) -> tuple[Formula, list[Any]]:
-        """An operand, and the `within` nodes that none of its prefix operators takes."""
-        prefixes = [child.children[0].value for child in node.children if child.data == "prefix"]
-        atom, *spare = node.children[len(prefixes) :]
-        formula = self.atom(atom, depth)
-        for operator in reversed(prefixes):
-            within = self.within(spare) if operator in ("eventually", "always") else None
-            formula = self.apply(node, operator, (formula,), within)
-        return formula, spare
-
-    def within(self, spare: list[Any]) -> int | None:
-        if not spare:
-            return None
-        return self.source.whole(spare.pop(0).children[1], "The number of steps", 1, MAX_WITHIN)
-
-    def apply(
-        self, node: Any, operator: str, operands: tuple[Formula, ...], within: int | None = None
-    ) -> Apply:
-        formula = Apply(operator, operands, within)
-        self.source.limit(node, "The depth of nesting", formula.depth, MAX_DEPTH)
-        self.source.limit(
-            node, "The formula's size, names written out,", formula.size, MAX_FORMULA_SIZE
-        )
-        return formula
-
-    def atom(self, node: Any, depth: int) -> Formula:
-        first = node.children[0]
-        match node.data:
-            case "formula":
-                return self.formula(node, depth)
-            case "constant":
-                if first in self.labels:
-                    message = '%s: `%s` is the constant. For the label, write label("%s").'
-                    _log.warning(message, self.source.place(first), first, first)
-                return Constant(first == "true")
-            case "name" if first in self.formulas:
-                return self.formulas[first]
-            case "token":
-                return Reads(self.inputs.known(self.inputs.token_set(first)))
-            case "dominant":
-                margin = node.children[1]
-                return Dominant(*self.label(first), margin and float(self.source.number(margin)))
-            case "score":
-                relation, number = node.children[1].children
-                return Score(*self.label(first), relation.value, float(self.source.number(number)))
-        return Dominant(*self.label(node))
-
-    def label(self, node: Any) -> tuple[int, str]:
-        word = node.children[0]
-        name = word.value if node.data == "name" else self.source.string(word)
-        if name in self.labels:
-            return self.labels[name], name
-        hint = suggestion(name, [*self.labels, *self.formulas])
-        if name in self.inputs.sets:
-            hint = f" To test for a token of that set, write token({name})."
-        elif not hint:
-            shown = ", ".join(map(repr, list(self.labels)[:12]))
-            hint = f" The labels are {shown}{' and more' if len(self.labels) > 12 else ''}."
-        raise self.source.error(word, f"There is no label {name[:100]!r}.{hint}")

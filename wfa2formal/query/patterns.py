@@ -9,7 +9,7 @@ from graphlib import CycleError, TopologicalSorter
 import numpy as np
 
 from wfa2formal.automata.running import walk
-from wfa2formal.query.formulas import TokenSet
+from wfa2formal.query.atoms import TokenSet
 from wfa2formal.sequences import Sequences
 
 NOWHERE = -1
@@ -35,9 +35,19 @@ class Pattern:
     token_sets: tuple[TokenSet, ...] = ()  # those that the pattern was written with
 
     @classmethod
-    def everything(cls, tokens: int) -> Pattern:
+    def everything(cls, tokens: int, token_sets: tuple[TokenSet, ...] = ()) -> Pattern:
         """`any*` over that many tokens."""
-        return cls(np.zeros(tokens, np.int64), np.zeros((1, 1), np.int64), np.ones(1, bool))
+        return cls(
+            np.zeros(tokens, np.int64), np.zeros((1, 1), np.int64), np.ones(1, bool), token_sets
+        )
+
+    @classmethod
+    def at_least(cls, length: int, tokens: int) -> Pattern:
+        """The inputs of that length or more."""
+        states = np.arange(length + 1)
+        return cls(
+            np.zeros(tokens, np.int64), np.minimum(states + 1, length)[:, None], states == length
+        )
 
     @property
     def empty(self) -> bool:

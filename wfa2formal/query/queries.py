@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from wfa2formal.errors import LimitError, QueryError
-from wfa2formal.query.formulas import RELATIONS, Formula, Reads, Test, TokenSet, tests
+from wfa2formal.query.atoms import RELATIONS, Reads, Test, TokenSet
+from wfa2formal.query.formulas import Formula, tests
 from wfa2formal.query.questions import Question
 from wfa2formal.query.sources import InputSource
 
@@ -93,7 +94,7 @@ class Queries:
     def output_tests(self) -> tuple[Test, ...]:
         """The label and score tests, each once."""
         found = tests(*(formula for query in self for formula in query.formulas))
-        return tuple(test for test in found if not isinstance(test, Reads))
+        return tuple(test for test in found if test.on_outputs)
 
     @property
     def named_tokens(self) -> list[int]:

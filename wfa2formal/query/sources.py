@@ -8,6 +8,7 @@ from typing import ClassVar, Protocol
 import numpy as np
 
 from wfa2formal.alphabet import Alphabet, Task
+from wfa2formal.alphabet.encoding import of_other
 from wfa2formal.errors import QueryError
 from wfa2formal.query.patterns import Pattern
 from wfa2formal.sequences import Sequences
@@ -129,7 +130,8 @@ def next_tokens(writer: Predictor) -> np.ndarray:
             "none. Give its card a `start` token, or use `observed`."
         )
     alphabet = writer.alphabet
-    meanings = dict.fromkeys(alphabet.markers, NEVER) | alphabet.ids | {writer.stop_label: STOP}
+    silent = (*alphabet.markers, *map(of_other, writer.labels))
+    meanings = dict.fromkeys(silent, NEVER) | alphabet.ids | {writer.stop_label: STOP}
     if strangers := [label for label in writer.labels if label not in meanings]:
         raise QueryError(
             f"`generated` cannot feed the label {strangers[0]!r} back: it is neither a token nor "

@@ -94,9 +94,7 @@ class QueryText:
 
     def _unexpected(self, token: Token, accepted: set[str]) -> Wfa2FormalError:
         names = accepted - {"$END"}
-        words = sorted(
-            grammar("start").get_terminal(name).pattern.value for name in names - {*_TERMINALS}
-        )
+        words = sorted(map(_keyword, names - {*_TERMINALS}))
         options = [_TERMINALS[name] for name in sorted(names & {*_TERMINALS})]
         expected = "Expected " + ", ".join(options + [f"`{word}`" for word in words]) + "."
         if token.type == "$END":
@@ -170,6 +168,11 @@ class QueryText:
         if value.denominator != 1 or value < least:
             raise self.error(token, f"{what} must be a whole number, at least {least}.")
         return self.limit(token, what, int(value), most)
+
+
+def _keyword(terminal: str) -> str:
+    pattern = grammar("start").get_terminal(terminal).pattern
+    return pattern.value if pattern.type == "str" else terminal[1:].lower().replace("_", " ")
 
 
 def _start(node: Tree | Token | int) -> int:

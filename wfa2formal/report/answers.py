@@ -2,6 +2,7 @@
 
 import math
 
+from wfa2formal.report import rows
 from wfa2formal.report.spelling import counted, number, percent_at_most
 from wfa2formal.results import CONFIDENCE, Estimate, ModelSize, Result
 
@@ -12,7 +13,7 @@ def inputs(result: Result) -> str:
     """What a query ranges over, and how the inputs are weighted."""
     source = result.query.inputs
     equal = result.query.averages and source.is_set and source.pattern.count != 1
-    named = source.description
+    named = source.description + ", for each row" * bool(result.rows)
     return f"{named[0].upper()}{named[1:]}{', all equally likely' * equal}."
 
 
@@ -52,6 +53,8 @@ def automaton_value(result: Result, digits: int = 4) -> str:
 
 def network_value(result: Result) -> str:
     """The network's number with its interval, or its count of witnesses, or nothing."""
+    if result.rows:
+        return rows.summary(result)
     if result.query.question.seeks_witness and result.attempts:
         # The inputs of the stage that found the witness say more than all the stages' together.
         counts = [made for made in result.attempts if made.witnesses][:1] or result.attempts
@@ -89,6 +92,8 @@ def level(result: Result) -> str:
 def evidence_briefly(result: Result) -> str:
     """A phrase that follows the name of the level of evidence."""
     role, runs = witness_role(result), result.network.samples if result.network else 0
+    if result.evidence == "proved" and result.rows:
+        return f"the network ran the rows' inputs, and confirms each {role}"
     if result.evidence == "proved" and result.witness is not None:
         return f"the network confirms the {role}"
     return {
@@ -108,6 +113,8 @@ def evidence(result: Result) -> str:
     role = witness_role(result)
     if result.evidence == "automaton":
         return "This is about the automaton, and the network that it imitates may differ."
+    if result.rows:
+        return rows.evidence(result, role)
     if result.evidence == "proved" and result.witness is not None:
         shorter = "No shorter input is one." if result.shortest else cleared(result)
         return f"The network itself was run on the {role}, and confirms it. {shorter}".strip()
@@ -129,6 +136,8 @@ def cleared(result: Result) -> str:
 def rate_bound(result: Result) -> float | None:
     """After a search that found none, the highest share of random inputs that are witnesses."""
     if not result.query.question.seeks_witness or result.exhaustive or result.network is None:
+        return None
+    if result.rows:
         return None
     return result.network.high - result.network.low
 

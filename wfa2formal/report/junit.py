@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from wfa2formal.query import describe
-from wfa2formal.report import answers, notes, wording
+from wfa2formal.report import answers, comparison, notes, rows, wording
 from wfa2formal.report.recipe import Invocation, recipe
 from wfa2formal.report.spelling import phrase, visible, visible_lines
+from wfa2formal.report.terminal import ROWS_SHOWN
 from wfa2formal.results import UNDECIDED, VIOLATED, Result, ResultSet
 
 
@@ -45,6 +46,9 @@ def _fill(case: Element, result: Result, results: ResultSet) -> None:
         facts.append(f"{answers.witness_role(result)}: {phrase(result.witness)}")
     if network := answers.network_value(result):
         facts.append(f"network: {network}")
+    if results.comparison:
+        facts.append(comparison.summary(results.comparison))
+    facts += [f"row {row.row}: {rows.marked(row)}" for row in rows.witnessed(result)[:ROWS_SHOWN]]
     if value := answers.automaton_value(result, 6):
         facts.append(f"automaton: {value}")
     outcome = f"{result.verdict or 'number'} ({result.evidence})"

@@ -9,13 +9,14 @@ from wfa2formal.query import (
     Formula,
     ObservedInputs,
     Reads,
+    RowInputs,
     Steps,
     conditions,
     describe_formula,
     holds_at,
     tests,
 )
-from wfa2formal.report.spelling import percent
+from wfa2formal.report.spelling import name, percent
 from wfa2formal.results import Doubt, Result, ResultSet
 
 NOTABLE_GAP = 0.05  # between the automaton's number and the network's; a share of a mean above 1
@@ -35,6 +36,7 @@ _DOUBTS = {
     Doubt.UNCONFIRMED: "An input met the goal in a batch, and plain calls did not confirm that.",
     Doubt.DEGENERATE_WEIGHTS: "A few steered draws outweighed all the others, so their estimate is "
     "withheld.",
+    Doubt.TOO_LARGE: "Some rows have too many inputs even to search. Allow fewer edits.",
     Doubt.CUT_TEXTS: "Some texts were cut before the formula was settled. The interval allows for "
     "either outcome.",
 }
@@ -95,11 +97,21 @@ def _on_emptiness(result: Result, results: ResultSet) -> Iterator[str]:
     query, counts = result.query, results.token_counts
     if query.inputs.pattern.empty and query.inputs.listed:
         yield "The pattern has no input, because a token set in it is empty."
+    for groups in query.inputs.groups if isinstance(query.inputs, RowInputs) else ():
+        if strangers := groups.strangers:
+            unknown = results.alphabet.unknown
+            fate = "are left out" if unknown is None else f"are read as {name(unknown)}"
+            yield (
+                f"{len(strangers):,} of the groups' {len(groups.words):,} words, such as "
+                f"{name(strangers[0])}, are not in the vocabulary and {fate}."
+            )
     observes = isinstance(query.inputs, ObservedInputs) and counts.any()
     for test in query.tests:
-        if isinstance(test, Reads) and not test.tokens.ids:
+        if not (isinstance(test, Reads) and test.tokens.text):  # no set that the user wrote
+            continue
+        if not test.tokens.ids:
             yield f"The token set {test.tokens.text} is empty."
-        elif isinstance(test, Reads) and observes and not counts[test.tokens.array].any():
+        elif observes and not counts[test.tokens.array].any():
             yield f"The sample has no step where {describe_formula(test)}."
 
 
@@ -124,7 +136,7 @@ def _on_automaton(result: Result, automaton: Automaton) -> Iterator[str]:
 
 def _never(automaton: Automaton, condition: Formula, observed: bool) -> bool:
     """Whether a condition on the output alone is false after every token."""
-    if any(isinstance(test, Reads) for test in tests(condition)):
+    if any(test.reads_token or not test.on_outputs for test in tests(condition)):
         return False
     nodes = automaton.nodes(observed=observed)
     return not holds_at(condition, Steps.of(automaton, nodes))[automaton.entered[nodes.state]].any()

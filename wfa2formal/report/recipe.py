@@ -53,8 +53,9 @@ def recipe(results: ResultSet, invocation: Invocation | None) -> Recipe:
         network, sample = run.network_digest, run.sample_digest
         settings = ((one, getattr(run.options, one.name)) for one in fields(run.options))
         chosen = (f"{one.name}={value!r}" for one, value in settings if value != one.default)
-        keywords = ["network, sample, queries", *["automaton=automaton"] * run.automaton_given]
-        call = f"w2f.verify({', '.join([*keywords, *chosen])})"
+        start = "verify(network, sample, queries" + ", against=other" * run.paired
+        start = "compare(network, other, sample" if results.comparison else start
+        call = f"w2f.{', '.join([start, *['automaton=automaton'] * run.automaton_given, *chosen])})"
     else:
         assert results.surrogate is not None
         made, call = results.surrogate.provenance, "w2f.check(automaton, queries)"

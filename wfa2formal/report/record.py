@@ -20,6 +20,7 @@ _FIELDS = (  # of a result, as they are
     *("proved_to_length", "shortest", "bounds", "property", "model", "curve"),
     *("witness_path", "witness_probability"),
 )
+_ROW_FIELDS = ("row", "verdict", "witness", "label", "witness_label", "edits", "proved_to_edits")
 
 
 def render(results: ResultSet, invocation: Invocation | None) -> str:
@@ -44,6 +45,13 @@ def render(results: ResultSet, invocation: Invocation | None) -> str:
         },
         "repeat": recipe(results, invocation),
     }
+    if compared := results.comparison:
+        record |= {
+            "disagreement": compared.disagreement,
+            "rows": compared.rows,
+            "witness": results[0].witness,
+            "predictions": [[*labels, count] for labels, count in compared.predictions.items()],
+        }
     if run:
         record["verification"] = {
             "network": run.network_description,
@@ -64,7 +72,9 @@ def _result(result: Result, results: ResultSet) -> dict[str, Any]:
     }
     if not results.verification:
         return record
-    replay, sampled = result.replay, result.network and not result.exhaustive
+    replay, sampled = result.replay, result.network and not (result.exhaustive or result.rows)
+    if result.rows:
+        record["rows"] = [{name: getattr(row, name) for name in _ROW_FIELDS} for row in result.rows]
     return record | {
         "distribution": result.query.inputs.draws if sampled else None,
         "likeliest": result.likeliest,

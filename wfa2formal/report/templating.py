@@ -9,7 +9,17 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from wfa2formal.query import describe
-from wfa2formal.report import answers, notes, spelling, states, trust, witness, wording
+from wfa2formal.report import (
+    answers,
+    comparison,
+    notes,
+    rows,
+    spelling,
+    states,
+    trust,
+    witness,
+    wording,
+)
 
 
 def environment(*, autoescape: bool, escape: Callable[[str], str]) -> Environment:
@@ -27,7 +37,9 @@ def environment(*, autoescape: bool, escape: Callable[[str], str]) -> Environmen
     )
     made.globals.update(
         answers=answers,
+        comparison=comparison,
         notes=notes,
+        rows=rows,
         describe=describe,
         states=states,
         trace=witness.trace,

@@ -2,25 +2,28 @@
 
 from collections.abc import Callable, Iterator
 
-from wfa2formal.report import answers, notes, wording
-from wfa2formal.report.spelling import number, phrase, visible
+from wfa2formal.report import answers, comparison, notes, rows, wording
+from wfa2formal.report.spelling import clipped, counted, name, number, phrase, visible
 from wfa2formal.results import Result, ResultSet
+
+ROWS_SHOWN, CONTEXT = 3, 5  # rows with a witness, and the tokens on either side of a change
 
 
 def as_text(results: ResultSet, *, paint: Callable[[str], str] = str) -> str:
     """A table with each result's details under its row. `paint` can colour the padded verdicts."""
     heading = ["query", "verdict", "automaton", "network", "evidence"]
-    rows = [row if results.verification else row[:3] for row in (heading, *map(_cells, results))]
-    if results.verification and all(row[2] == "-" for row in rows[1:]):
-        rows = [row[:2] + row[3:] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    table = [row if results.verification else row[:3] for row in (heading, *map(_cells, results))]
+    if results.verification and all(row[2] == "-" for row in table[1:]):
+        table = [row[:2] + row[3:] for row in table]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     lines = []
-    for row, result in zip(rows, (None, *results), strict=True):
-        name, verdict, *others = map(str.ljust, row, widths)
-        lines.append("  ".join([name, paint(verdict), *others]).rstrip())
+    for row, result in zip(table, (None, *results), strict=True):
+        query, verdict, *others = map(str.ljust, row, widths)
+        lines.append("  ".join([query, paint(verdict), *others]).rstrip())
         if result is not None:
             lines += [f"  {visible(line)}" for line in _details(result)]
     closing = [
+        *(comparison.lines(results.comparison) if results.comparison else ()),
         f"{wording.headline(results)}.",
         *([wording.fidelity(results.surrogate)] if results.surrogate else []),
         *notes.on_run(results),
@@ -36,7 +39,16 @@ def _cells(result: Result) -> list[str]:
 
 
 def _details(result: Result) -> Iterator[str]:
-    if result.witness is not None:
+    found = rows.witnessed(result)
+    for row in found[:ROWS_SHOWN]:
+        change = f"  ({name(str(row.label))} to {name(str(row.witness_label))})" * (
+            row.label != row.witness_label
+        )
+        yield f"row {row.row}: {clipped(rows.marked(row, context=CONTEXT), 200)}{change}"
+    if len(found) > ROWS_SHOWN:
+        more = counted(len(found) - ROWS_SHOWN, "more row")
+        yield f"and {more} with a {answers.witness_role(result)}"
+    if result.witness is not None and not found:
         line = f"{answers.witness_role(result)}: {phrase(result.witness)}"
         chance = result.witness_probability
         if result.evidence == "automaton" and chance is not None and chance < 1:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wfa2formal.query import Dominant, Score, judge
+from wfa2formal.query import judge
+from wfa2formal.query.atoms import LabelTest
 from wfa2formal.results import Result, ResultSet
 from wfa2formal.sequences import Sequences
 
@@ -59,7 +60,7 @@ def trace(result: Result, results: ResultSet) -> Walkthrough | None:
         run = Sequences.of([ids])
         deciding = int(judge(result.query.formula, run, *outputs).step[0])
 
-    named = [test.label for test in result.query.tests if isinstance(test, Dominant | Score)]
+    named = [test.label for test in result.query.tests if isinstance(test, LabelTest)]
     labels = list(dict.fromkeys(named))[:MAX_LABELS] or [int(outputs[1][deciding])]
 
     def reading(outputs: tuple[np.ndarray, np.ndarray] | None, step: int) -> Glimpse | None:

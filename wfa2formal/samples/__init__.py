@@ -1,5 +1,5 @@
 """Reading samples from files."""
 
-from wfa2formal.samples.reader import read_sequences
+from wfa2formal.samples.reader import SampleFile, read_sequences
 
-__all__ = ["read_sequences"]
+__all__ = ["SampleFile", "read_sequences"]

@@ -34,6 +34,12 @@ def has_labels(head: list[Line]) -> bool | None:
     return labelled > plain if convincing else None
 
 
+def may_begin(head: list[Line]) -> bool:
+    """Whether the first lines of a stream, however few, could be in one of the formats."""
+    header = _HEADER.fullmatch(head[0][1])
+    return has_labels(head) is not None or bool(header and int(header[1]) >= _CONVINCING_COUNT)
+
+
 def refuse_headless(head: list[Line]) -> None:
     """Labels and lengths must not become tokens because the first line is missing or misplaced."""
     fitting = [(n, fields) for n, line in head if _fits(fields := line.split(), labelled=True)]

@@ -41,7 +41,8 @@ def read_sequences(path: FilePath, *, column: str | None = None) -> "SampleFile"
 class SampleFile:
     """Yields token lists, or arrays from .npy and .npz files, as often as it is iterated."""
 
-    def __init__(self, path: FilePath, column: str | None) -> None:
+    def __init__(self, path: FilePath, column: str | None, *, begun: bytes = b"") -> None:
+        """`begun` is what has been read of standard input already."""
         self.origin = "standard input" if str(path) == "-" else str(path)
         self._path, self._column = Path(path), column
         self._copy: IO[bytes] | None = None
@@ -50,11 +51,19 @@ class SampleFile:
             if str(path) == "-":
                 if sys.stdin is None:
                     raise OSError("it is closed")
-                self._keep(sys.stdin.buffer)
+                self._keep(sys.stdin.buffer, begun)
             else:
                 with self._path.open("rb") as stream:
                     if not stream.seekable():
                         self._keep(stream)
+
+    @classmethod
+    def like(cls, sample: object, path: Path) -> "SampleFile":
+        """Another file, which takes a sample's column if it has the same format."""
+        file = cls(path, None)
+        if isinstance(sample, cls) and sample._ending == file._ending:
+            file._column = sample._column
+        return file
 
     def __iter__(self) -> Iterator[Any]:
         rows = map(itemgetter(1), self._rows())
@@ -68,10 +77,11 @@ class SampleFile:
         number, _ = next(islice(self._rows(), index, None), (0, None))
         return f"{self.origin}, " + (f"line {number}" if number else f"sequence {index + 1}")
 
-    def _keep(self, pipe: Any) -> None:
+    def _keep(self, pipe: Any, begun: bytes = b"") -> None:
         """Copy what can be read only once. The file has no name, so it dies with the process."""
         self._copy = TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._copy.close)
+        self._copy.write(begun)
         shutil.copyfileobj(pipe, self._copy)
 
     def _rows(self) -> Iterator[Row]:

@@ -9,6 +9,7 @@ from itertools import islice, product
 
 from wfa2formal.alphabet import Text
 from wfa2formal.errors import SampleError, suggestion
+from wfa2formal.samples import counterexamples
 from wfa2formal.samples.columns import Record, data_records, is_numeric
 from wfa2formal.samples.lines import Line, Row, same_name
 
@@ -32,6 +33,11 @@ def recognised(head: list[Line]) -> bool:
     """Whether lines without a telling file name are a table with a `text` column."""
     named = [(number, line) for number, line in head if "text" in line.casefold()]
     return any(len(it.cells) > 1 and _has_rows(it, head) for it in _headers(named, "text"))
+
+
+def may_begin(head: list[Line]) -> bool:
+    """Whether the first lines of a stream, however few, could be those of such a table."""
+    return recognised(head) or any(len(it.cells) > 1 for it in _headers(head[:1], "text"))
 
 
 def _has_rows(header: _TableHeader, head: list[Line]) -> bool:
@@ -101,8 +107,10 @@ def rows(lines: Callable[[], Iterator[Line]], column: str | None) -> Iterator[Ro
     if len(exact or matches) > 1:
         raise SampleError(f"line {header.line}: two columns are called {name!r}. Rename one.")
     position = (exact or matches)[0]
-    for number, cells in data_records(_full_records(lines(), header, position), position):
-        yield number, Text(cells[position])
+    ours = header.cells == counterexamples.COLUMNS and header.cells[position] == "text"
+    records = _full_records(lines(), header, position)
+    for number, cells in records if ours else data_records(records, position):
+        yield number, counterexamples.sequence(cells, number) if ours else Text(cells[position])
 
 
 def _full_records(lines: Iterable[Line], header: _TableHeader, position: int) -> Iterator[Record]:

@@ -25,10 +25,14 @@ class Budget:
         """The calls that remain of the current portion."""
         return max(self._limit - self._network.calls, 0)
 
+    def allow(self, share: float) -> None:
+        """Begin a portion with that share of one search's calls."""
+        self._limit = self._network.calls + max(int(share * self._calls), 1)
+
     @contextmanager
     def portion(self, share: float, waiting: int) -> Iterator[None]:
         """Allow a share of one search's calls, and a fair part of the time among those waiting."""
-        self._limit = self._network.calls + max(int(share * self._calls), 1)
+        self.allow(share)
         with self._network.until(self.deadline.share(TIME_SHARE / waiting)):
             yield
 

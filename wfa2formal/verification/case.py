@@ -9,6 +9,8 @@ import numpy as np
 
 from wfa2formal.options import VerificationOptions
 from wfa2formal.query import Query
+from wfa2formal.query.edits import Texts
+from wfa2formal.results import RowResult
 from wfa2formal.verification.budget import Budget
 from wfa2formal.verification.findings import Covered, Findings
 from wfa2formal.verification.runner import Runner
@@ -27,9 +29,12 @@ class Case:
         surrogate: Surrogate,
         budget: Budget,
         options: VerificationOptions,
+        rows: Texts | None = None,
     ) -> None:
         self.query, self.pattern, self.findings = query, query.inputs.pattern, Findings()
         self.runner, self.surrogate, self.budget, self.options = runner, surrogate, budget, options
+        self.rows = rows  # under `for row`
+        self.findings += (RowResult(row=1 + at) for at in range(len(rows.written) if rows else 0))
         # Seeded by its own text, a query gets the same answer whatever stands beside it.
         self.rng = np.random.default_rng([options.seed, zlib.crc32(query.text.encode())])
 
@@ -37,7 +42,7 @@ class Case:
     def lacks_witness(self) -> bool:
         """Whether a witness is wanted and may still exist."""
         settled = self.findings.witness or self.findings.of(Covered)
-        return self.query.question.chooses and not settled
+        return self.query.question.chooses and self.query.inputs.is_set and not settled
 
     @cached_property
     def walker(self) -> Walker:

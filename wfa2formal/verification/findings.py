@@ -6,7 +6,15 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal, TypeVar
 
-from wfa2formal.results import Doubt, Estimate, LikelyInput, Replay
+from wfa2formal.results import (
+    Comparison,
+    Counterexample,
+    Doubt,
+    Estimate,
+    LikelyInput,
+    Replay,
+    RowResult,
+)
 from wfa2formal.sequences import Sequences
 
 LIKELIEST_SHOWN = 5  # enough to see what they share
@@ -22,6 +30,13 @@ class Witness:
     @property
     def length(self) -> int:
         return len(self.input.tokens)
+
+
+@dataclass(frozen=True)
+class Suspects:
+    """Further inputs of the set that met the goal in a batch."""
+
+    inputs: Sequences
 
 
 @dataclass(frozen=True)
@@ -67,7 +82,20 @@ class Tried:
     witnesses: int = 0
 
 
-Finding = Witness | NearMiss | Covered | Cleared | Interval | LikelyInput | Tried | Doubt
+Finding = (
+    Witness
+    | Suspects
+    | Counterexample
+    | Comparison
+    | RowResult
+    | NearMiss
+    | Covered
+    | Cleared
+    | Interval
+    | LikelyInput
+    | Tried
+    | Doubt
+)
 Kind = TypeVar("Kind")
 
 
@@ -79,6 +107,19 @@ class Findings(list[Finding]):
     def witness(self) -> Witness | None:
         """The shortest."""
         return min(self.of(Witness), key=lambda witness: witness.length, default=None)
+
+    @property
+    def rows(self) -> list[RowResult]:
+        """The latest for each row. A row's first sets its place."""
+        return list({result.row: result for result in self.of(RowResult)}.values())
+
+    @property
+    def share_of_rows(self) -> tuple[Fraction, Fraction]:
+        """That hold: without the unknown ones, and with them."""
+        verdicts = [result.verdict for result in self.rows]
+        return Fraction(verdicts.count("holds"), len(verdicts)), 1 - Fraction(
+            verdicts.count("violated"), len(verdicts)
+        )
 
     @property
     def cleared(self) -> int:

@@ -85,6 +85,12 @@ class Frontier:
             np.concatenate([part.monitor for part in parts]),
         )
 
+    def repeated(self, count: int) -> Frontier:
+        """That many copies of the empty input."""
+        rows = np.zeros(count, np.int64)
+        outputs = Outputs(*(part[rows] for part in self.outputs))
+        return Frontier(self.runner, self.prefixes, self.states[rows], outputs, rows)
+
     def extended(
         self,
         follower: Follower,
@@ -93,6 +99,7 @@ class Frontier:
         *,
         settle_ties: bool = True,
         read: np.ndarray | None = None,
+        reference: np.ndarray | None = None,
     ) -> Frontier:
         """The prefixes at `parents`, each after one more token.
 
@@ -112,6 +119,10 @@ class Frontier:
             near = runner.near_tie(follower.formulas, outputs)
             if len(unsure := np.flatnonzero(near if read is None else near & read)):
                 scores[unsure], top[unsure] = runner.plain_outputs(prefixes.inputs(unsure))
-        letters = follower.letters(steps := Steps(scores, top, tokens))
+        steps = Steps(scores, top, tokens, reference=reference)
+        if follower.looks_back:
+            before = Steps(self.outputs.scores[parents], self.outputs.top[parents], tokens)
+            steps = steps._replace(previous=before)
+        letters = follower.letters(steps)
         monitor = follower.monitor.successor[self.monitor[parents], letters]
         return Frontier(runner, prefixes, states, outputs, monitor, steps, len(unsure) > 0)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, lru_cache
 
 import numpy as np
 
 from wfa2formal.networks import Network, Outputs
-from wfa2formal.query import Dominant, Formula, Query, Score, Steps, holds_at, judge, tests
+from wfa2formal.query import Formula, Query, judge, tests
+from wfa2formal.query.atoms import OfOne, Unchanged
 from wfa2formal.query.formulas import is_about_last_step
 from wfa2formal.results import Replay
 from wfa2formal.sequences import Sequences
@@ -69,7 +70,9 @@ class Runner:
                 return Witness(one, replay)
         return None
 
-    def outputs(self, batch: Sequences, *, ends_only: bool, shared: bool = False) -> Outputs:
+    def outputs(
+        self, batch: Sequences, *, ends_only: bool, shared: bool = False, plainly: bool = False
+    ) -> Outputs:
         """The outputs per prefix. If `ends_only`, each input's last stands for its earlier ones.
 
         A batch that is `shared` with other queries is run once, as far as memory allows.
@@ -80,7 +83,7 @@ class Runner:
         if key in self._remembered:
             self._saved += len(batch) if ends_only else batch.prefix_count
             return self._remembered[key]
-        outputs = self.network.answers(batch, every_prefix=not ends_only)
+        outputs = self.network.answers(batch, every_prefix=not ends_only, plainly=plainly)
         if ends_only:
             outputs = Outputs(*(np.repeat(part, batch.lengths + 1, axis=0) for part in outputs))
         held = sum(one.scores.size for one in self._remembered.values())
@@ -89,15 +92,56 @@ class Runner:
         return outputs
 
     def exact_outputs(
-        self, formulas: Sequence[Formula], batch: Sequences, *, shared: bool = False
+        self,
+        formulas: Sequence[Formula],
+        batch: Sequences,
+        *,
+        shared: bool = False,
+        plainly: bool = False,
     ) -> Outputs:
         """The outputs that the formulas look at. Those near a tie are run by plain calls."""
         ends_only = all(map(is_about_last_step, formulas))
-        scores, top = outputs = self.outputs(batch, ends_only=ends_only, shared=shared)
+        scores, top = outputs = self.outputs(
+            batch, ends_only=ends_only, shared=shared, plainly=plainly and ends_only
+        )
         read = batch.whole_prefixes[batch.lengths > 0] if ends_only else batch.steps
         if len(unsure := read[self.near_tie(formulas, outputs)[read]]):
             scores[unsure], top[unsure] = self.plain_outputs(batch.prefixes(unsure))
         return outputs
+
+    def settled(
+        self,
+        formulas: Iterable[Formula],
+        outputs: Outputs,
+        inputs: Callable[[np.ndarray], Sequences],
+    ) -> Outputs:
+        """The outputs, with those near a tie run again by plain calls on their `inputs`."""
+        if len(unsure := np.flatnonzero(self.near_tie(formulas, outputs))):
+            outputs.scores[unsure], outputs.top[unsure] = self.plain_outputs(inputs(unsure))
+        return outputs
+
+    def top_labels(self, inputs: Sequences) -> np.ndarray:
+        """(inputs, networks) on the whole inputs."""
+        outputs = self.network.answers(inputs, every_prefix=False)
+        sides = self.network.tops(*outputs).shape[1]
+        on_top = (
+            [Unchanged()] if sides == 1 else [OfOne(Unchanged(), side) for side in range(sides)]
+        )
+        return self.network.tops(*self.settled(on_top, outputs, inputs.select))
+
+    def named(self, tops: np.ndarray) -> tuple[str, str | None]:
+        """The name of a top label, and of a second network's if there is one."""
+        own, *other = (self.network.labels[top] for top in tops.tolist())
+        return own, other[0] if other else None
+
+    def spelt(self, inputs: Sequences, row: int) -> list[str] | list[list[float]]:
+        """One input as its user would write it: as tokens, or as vectors."""
+        alphabet, tokens = self.network.alphabet, inputs[row]
+        if inputs.vectors is not None:
+            return inputs.vectors[inputs.offsets[row] : inputs.offsets[row + 1]].tolist()
+        if alphabet.codebook is not None:
+            return alphabet.codebook[tokens].tolist()
+        return alphabet.decode(tokens.tolist())
 
     def near_tie(self, formulas: Iterable[Formula], outputs: Outputs) -> np.ndarray:
         """For each output, whether rounding could change a label or score test on it."""
@@ -105,10 +149,7 @@ class Runner:
         slack = self._rounding * np.minimum(scores, 1 - scores) + _SCORE_STEP * scores + 1e-30
         unsure = np.zeros(len(outputs.top), bool)
         for test in tests(*formulas):
-            if isinstance(test, Dominant | Score):
-                push = -slack
-                push[test.label] *= -1
-                unsure |= _holds_on(test, scores + push) != _holds_on(test, scores - push)
+            unsure |= test.near_tie(scores, slack)
         return unsure
 
     @property
@@ -127,9 +168,3 @@ class Runner:
         gaps = np.abs(batched - plain) - _SCORE_STEP * plain
         seen = float((gaps / np.maximum(np.minimum(plain, 1 - plain), 1e-3)).max())
         return max(LEAST_ROUNDING, ROUNDING_SAFETY * seen)
-
-
-def _holds_on(test: Dominant | Score, scores: np.ndarray) -> np.ndarray:
-    """`scores` is (labels, outputs), and may have strayed outside 0 to 1."""
-    top = np.where(scores[test.label] == scores.max(axis=0), test.label, -1)
-    return holds_at(test, Steps(np.clip(scores, 0, 1).T, top, np.zeros(1, np.int64)))

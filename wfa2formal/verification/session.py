@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -13,12 +14,23 @@ from wfa2formal.automata import Automaton
 from wfa2formal.deadline import Deadline, OutOfTime
 from wfa2formal.files import FilePath
 from wfa2formal.networks import Network
+from wfa2formal.networks.pair import NetworkPair
 from wfa2formal.options import VerificationOptions
 from wfa2formal.query import parse
-from wfa2formal.results import Attempt, Doubt, Result, ResultSet, Verification
+from wfa2formal.results import (
+    Attempt,
+    Comparison,
+    Counterexample,
+    Doubt,
+    Result,
+    ResultSet,
+    Verification,
+)
 from wfa2formal.verification.budget import Budget
 from wfa2formal.verification.case import Case
 from wfa2formal.verification.findings import Covered, Findings, NearMiss, Tried
+from wfa2formal.verification.rows.reading import RowReader
+from wfa2formal.verification.rows.summary import with_rows
 from wfa2formal.verification.runner import Runner
 from wfa2formal.verification.stages import STAGES, Stage
 from wfa2formal.verification.surrogate import Surrogate
@@ -35,32 +47,47 @@ class Session:
         queries: FilePath,
         automaton: Automaton | None,
         options: VerificationOptions,
+        *,
+        by_label: bool = True,
     ) -> None:
+        """Unless `by_label`, the queries name no label, so none can hide a word of the language."""
+        sample = list(sample) if isinstance(sample, Iterator) else sample  # rows are read twice
         deadline = Deadline.after(options.time_budget)
         alphabet = None if automaton is None else automaton.alphabet
         network, self._sample = network.bind(sample, seed=options.seed, alphabet=alphabet)
         self._network, self._options, self._given = network, options, automaton is not None
-        self.queries = parse(queries, network.alphabet, network.labels)
+        labels = network.own_labels if isinstance(network, NetworkPair) else network.labels
+        self._paired = isinstance(network, NetworkPair)
+        self.queries = parse(
+            queries, network.alphabet, labels * by_label, of=network, paired=self._paired
+        )
         for query in self.queries:
             with query.named_in_errors():
                 query.inputs.require_from(network)
         runner, self._budget = Runner(network, self._sample), Budget(network, options, deadline)
         self.surrogate = Surrogate(runner, self.queries, automaton, options, deadline)
         shared = runner, self.surrogate, self._budget, options
-        self._attempts: dict[Case, list[Attempt]] = {Case(q, *shared): [] for q in self.queries}
+        rows = RowReader(network, sample, self._sample).rows
+        self._attempts = {
+            Case(query, *shared, rows(query)): list[Attempt]() for query in self.queries
+        }
 
-    def run(self) -> ResultSet:
+    def extract(self) -> Automaton:
+        """An automaton for a run that needed none, with a time budget of its own."""
+        return self.surrogate.extract(Deadline.after(self._options.time_budget))
+
+    def run(self, *first: Stage) -> ResultSet:
         network, calls = self._network, self._network.calls
         # Small sets go first, and leave the time that they do not need to the others.
         cases = sorted(self._attempts, key=lambda case: case.pattern.count or math.inf)
-        for stage in STAGES:
+        for stage in *first, *STAGES:
             waiting = list(filter(stage.applies, cases))
             if waiting and stage.needs_automaton:
                 self.surrogate.require()
             for place, case in enumerate(waiting):
                 with case.query.named_in_errors():
                     self._try(stage, case, len(waiting) - place)
-        if any(decide(case.query, case.findings)[1] != "proved" for case in cases):
+        if any(not it.rows and decide(it.query, it.findings)[1] != "proved" for it in cases):
             self.surrogate.require()  # for its number, beside an answer that is not exact
         return ResultSet(
             results=tuple(map(self._result, self._attempts, self.surrogate.values())),
@@ -69,12 +96,14 @@ class Session:
             labels=network.labels,
             token_counts=np.bincount(self._sample.tokens, minlength=len(network.alphabet)),
             surrogate=self.surrogate.automaton,
+            comparison=next((it for case in cases for it in case.findings.of(Comparison)), None),
             verification=Verification(
                 options=self._options,
                 network_digest=network.digest,
                 network_description=network.description,
                 sample_digest=self._sample.digest(),
                 calls=network.calls - calls,
+                paired=self._paired,
                 automaton_given=self._given,
                 refinements=tuple(self.surrogate.refinements),
             ),
@@ -112,18 +141,17 @@ class Session:
             shortest=witness is not None and witness.length == findings.cleared + 1,
             likeliest=findings.likeliest,
             attempts=tuple(self._attempts[case]),
+            counterexamples=tuple(findings.of(Counterexample)),
         )
+        if case.rows:
+            return with_rows(result, findings)
         shown = witness or next(iter(findings.of(NearMiss)), None)
         if shown is None:
             return result
         path, probability = self.surrogate.likeliest_path(shown.input.tokens)
-        alphabet, tokens = self._network.alphabet, shown.input.tokens
-        vectors = shown.input.vectors
-        if vectors is None and alphabet.codebook is not None:
-            vectors = alphabet.codebook[tokens]
         return replace(
             result,
-            witness=alphabet.decode(tokens) if vectors is None else vectors.tolist(),
+            witness=case.runner.spelt(shown.input, 0),
             replay=shown.replay,
             witness_path=path,
             witness_probability=probability,

@@ -16,7 +16,7 @@ from wfa2formal.errors import LimitError, QueryError
 from wfa2formal.extraction import Focus, extract, focus_on
 from wfa2formal.extraction.counting import first_in_groups, heaviest
 from wfa2formal.options import ExtractionOptions, VerificationOptions
-from wfa2formal.query import Queries, Query, judge
+from wfa2formal.query import Queries, Query, RowInputs, judge
 from wfa2formal.query.questions import QUESTIONS
 from wfa2formal.results import Refinement, Result
 from wfa2formal.sequences import Sequences
@@ -96,6 +96,8 @@ class Surrogate:
             return [self._value(query, self.automaton, storm) for query in self._queries]
 
     def _value(self, query: Query, automaton: Automaton, storm: Storm) -> Result:
+        if isinstance(query.inputs, RowInputs):  # it has no one model, and so no number
+            return Result(name=query.name, query=query)
         question = query.question
         if question.seeks_witness:
             question = QUESTIONS["min_probability" if question.minimises else "max_probability"]

@@ -12,16 +12,14 @@ def predict(
     column: options.Column = None,
     card: options.TokenizerCard = None,
 ) -> None:
-    """Print the automaton's label for each sequence."""
+    """Print the automaton's label for each sequence. Lines of - are answered as they come."""
     from wfa2formal.cli.automaton_file import open_to_read_text
     from wfa2formal.report.spelling import visible
     from wfa2formal.samples import read_sequences
+    from wfa2formal.samples.stream import arriving
 
     automaton = open_to_read_text(file, card)
-    sequences = read_sequences(sample, column=column)
     names = {label: visible(label) for label in automaton.labels}  # a line break would shift lines
-    if steps:
-        lines = ("\t".join(map(names.__getitem__, it)) for it in automaton.predict_steps(sequences))
-    else:
-        lines = (names[label] for label in automaton.predict(sequences))
-    print("\n".join(lines))
+    for part in arriving(column) if str(sample) == "-" else [read_sequences(sample, column=column)]:
+        rows = automaton.predict_steps(part) if steps else [[it] for it in automaton.predict(part)]
+        print("\n".join("\t".join(map(names.__getitem__, row)) for row in rows), flush=True)

@@ -20,6 +20,7 @@ KEYS: dict[str, tuple[type, ...]] = dict.fromkeys(_TEXT_KEYS.split(), (str,)) | 
     "state_key": (str, int, list),
     "unused_rows": (int,),
     "normalise": (bool,),
+    "quantise": (bool,),
     "features": (int,),
     "codebook": (int,),
     "arguments": (dict,),
@@ -85,20 +86,25 @@ def open_card(path: FilePath) -> tuple[Any, dict[str, Any]]:
     elif ":" in tokenizer:
         card["tokenizer"] = resolve(tokenizer, folder)
     reference, weights = card.pop("module"), card.pop("weights", None)
-    arguments = card.pop("arguments", {})
+    arguments, quantise = card.pop("arguments", {}), card.pop("quantise", False)
     if reference.lower().endswith(".onnx"):
         network = folder / reference
     else:
         network = _build(reference, folder, arguments)
     if hasattr(network, "load_state_dict"):
+        from wfa2formal.networks.pytorch import quantisation
         from wfa2formal.networks.pytorch.weights import load_weights
 
         if weights is not None:
             load_weights(network, folder / weights)
-        elif network.state_dict():
+        elif network.state_dict() and not quantisation.comes_trained(
+            network, lambda: _build(reference, folder, arguments)
+        ):
             raise NetworkError("The key `weights` is missing. Add it above [arguments].")
-    elif weights is not None:
-        raise NetworkError(f"{reference} is no PyTorch module, so it takes no `weights`.")
+        network = quantisation.quantised(network) if quantise else network
+    elif weights is not None or quantise:
+        key = "quantise" if quantise else "weights"
+        raise NetworkError(f"{reference} is no PyTorch module, so it takes no `{key}`.")
     return network, card
 
 

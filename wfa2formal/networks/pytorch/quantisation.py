@@ -1,8 +1,10 @@
 """Dynamically quantised layers, which scale their input by its range over the whole call."""
 
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from wfa2formal.networks.pytorch.results import tensors
@@ -14,6 +16,18 @@ def is_dynamically_quantised(module: nn.Module) -> bool:
     # TorchScript keeps no classes, only the operations.
     graph = str(getattr(module, "inlined_graph", ""))
     return any(name in graph for name in ("_dynamic(", "quantized_lstm", "quantized_gru"))
+
+
+def quantised(module: nn.Module) -> nn.Module:
+    """A copy with 8-bit weights in its recurrent and linear layers."""
+    with warnings.catch_warnings(action="ignore"):  # of torch's plans to move this function
+        return torch.ao.quantization.quantize_dynamic(module.eval())
+
+
+def comes_trained(module: nn.Module, rebuild: Callable[[], nn.Module]) -> bool:
+    """Quantising follows loading, so a factory does both. Random weights would differ each time."""
+    own = packed_weights(module)
+    return bool(own) and all(map(torch.equal, own, packed_weights(rebuild())))
 
 
 def packed_weights(module: nn.Module) -> list[Tensor]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from wfa2formal.query import Query
 from wfa2formal.sequences import Sequences
-from wfa2formal.verification.findings import Finding, Tried, Witness
+from wfa2formal.verification.findings import Finding, Suspects, Tried, Witness
 from wfa2formal.verification.runner import Runner
 from wfa2formal.verification.search.robustness import Robustness
 
@@ -47,5 +47,5 @@ class Candidates:
         self._elite = dict(ranked[:ELITE])
         hits = batch.select(np.flatnonzero(distances == 0))
         if witness := self._runner.confirmed(self._query, hits):
-            return distances, [Tried(len(batch), len(hits)), witness]
+            return distances, [Tried(len(batch), len(hits)), Suspects(hits), witness]
         return distances, [Tried(len(batch))]

@@ -14,6 +14,7 @@ import numpy as np
 
 from wfa2formal.networks import Network
 from wfa2formal.query import Apply, Dominant, Follower, Formula, Score, Steps, holds_at
+from wfa2formal.query.atoms import Agree, OfOne, Rank, Versus, one_side
 from wfa2formal.sequences import Sequences
 from wfa2formal.verification.walking import steps_to
 
@@ -59,13 +60,15 @@ class Robustness:
         order, columns = inputs.columns()
         states, node = network.start(), np.zeros(len(inputs), np.int64)
         paid = {0: np.zeros(1, np.float32)}  # for each monitor state, each node's cost to be in it
-        found = self._accepted(paid)[node]
+        found, before = self._accepted(paid)[node], network.read(states)
         for tokens in columns:
             node = node[: len(tokens)]
             fresh = np.append(True, (node[1:] != node[:-1]) | (tokens[1:] != tokens[:-1]))
             parents, node = node[fresh], np.cumsum(fresh) - 1
             states = network.advance(states[parents], tokens[fresh])
-            prices = self.prices(Steps(*network.read(states), tokens[fresh]))
+            previous = Steps(before.scores[parents], before.top[parents], tokens[fresh])
+            before = network.read(states)
+            prices = self.prices(Steps(before.scores, before.top, tokens[fresh], previous=previous))
             earlier, paid = paid, {}
             for state, costs in earlier.items():
                 targets = self.follower.monitor.successor[state].tolist()
@@ -98,6 +101,20 @@ def margin(condition: Formula, steps: Steps) -> np.ndarray:
             rival = np.delete(steps.scores.T, label, axis=0).max(axis=0, initial=0)
             lead = _log(own) - _log(rival)
             return lead if not needed else np.minimum(lead, 0) + 4 * (own - rival - needed)
+        case Versus(label, _, relation, other):
+            above = _log(steps.scores[:, label]) - _log(steps.scores[:, other])
+            return above if relation.startswith(">") else -above
+        case Rank(label, _, relation, place) if 1 < place < steps.scores.shape[1]:
+            edge = place - (relation in ("<", ">="))  # the rival to pass, from the top
+            rival = np.partition(np.delete(steps.scores, label, axis=1), -edge, axis=1)[:, -edge]
+            above = _log(steps.scores[:, label]) - _log(rival)
+            return above if relation.startswith("<") else -above
+        case OfOne(test, side):
+            return margin(test, one_side(steps, side))
+        case Agree():  # they part or meet when the less sure of the two changes its mind
+            pairs = (np.partition(one_side(steps, it).scores, -2, axis=1)[:, -2:] for it in (0, 1))
+            lead = np.minimum(*(_log(pair[:, 1]) - _log(pair[:, 0]) for pair in pairs))
+            return np.where(holds_at(condition, steps), lead, -lead)
     return np.where(holds_at(condition, steps), FIXED_PRICE, -FIXED_PRICE)
 
 

@@ -1,17 +1,19 @@
 """The stages, cheapest first."""
 
+from wfa2formal.verification.stages.collecting import Counterexamples
 from wfa2formal.verification.stages.deep import Evolution, NovelStates
 from wfa2formal.verification.stages.enumeration import Enumeration
 from wfa2formal.verification.stages.guided import AutomatonPaths, RefinedPaths
 from wfa2formal.verification.stages.presenting import ClosestInput, Shrinking
 from wfa2formal.verification.stages.rare import SteeredTesting, Unfolding
+from wfa2formal.verification.stages.rows import OpenRows, RowVariants
 from wfa2formal.verification.stages.sample import SampleSearch
 from wfa2formal.verification.stages.sampling import SampleTesting, TextTesting, UniformTesting
 from wfa2formal.verification.stages.searching import BeamSearch, Edits, RandomInputs, Repetitions
 from wfa2formal.verification.stages.shortest import ShortestFirst
 from wfa2formal.verification.stages.stage import Stage
 
-STAGES: tuple[Stage, ...] = (
+_ON_ONE_SET: tuple[Stage, ...] = (
     Enumeration(),
     SampleTesting(),
     UniformTesting(),
@@ -32,5 +34,8 @@ STAGES: tuple[Stage, ...] = (
     Shrinking(),
     ClosestInput(),
 )
+# A row that is too large to run gets the searches that need few calls.
+_ON_A_ROW = (RandomInputs(), AutomatonPaths(), BeamSearch(), Edits())
+STAGES = (RowVariants(), *_ON_ONE_SET, OpenRows(_ON_A_ROW), Counterexamples())
 
 __all__ = ["STAGES", "Stage"]

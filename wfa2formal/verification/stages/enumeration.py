@@ -8,9 +8,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from wfa2formal.query import Follower, is_about_last_step
-from wfa2formal.results import Doubt
+from wfa2formal.results import MOST_COUNTEREXAMPLES, Doubt
 from wfa2formal.verification.case import Case
-from wfa2formal.verification.findings import Cleared, Covered, Finding, Tried
+from wfa2formal.verification.findings import Cleared, Covered, Finding, Suspects, Tried
 from wfa2formal.verification.frontier import Frontier
 from wfa2formal.verification.stages.stage import Stage
 from wfa2formal.verification.statistics.tally import Tally
@@ -52,6 +52,7 @@ class _Walk:
         # Reading a prefix may cost a run over all of it, so those that say nothing are skipped.
         self._ends_only = all(map(is_about_last_step, case.query.goals))
         self.tally, self.shortest = Tally(), math.inf  # the length of the shortest witness
+        self._kept = np.zeros(0, np.int64)  # the lengths of the shortest suspects, in order
 
     def findings(self) -> Iterator[Finding]:
         stack = [iter([(Frontier.start(self._case.runner), np.zeros(1, np.int64))])]
@@ -80,6 +81,31 @@ class _Walk:
             witness = case.runner.confirmed(case.query, found)
             self.shortest = witness.length if witness else self.shortest
             yield witness or Doubt.UNCONFIRMED
+        if len(rows := np.flatnonzero(lengths < self._longest_wanted)[:MOST_COUNTEREXAMPLES]):
+            yield from self._suspects(frontier, rows, places[rows], settled.all(axis=1)[rows])
+
+    @property
+    def _longest_wanted(self) -> float:
+        return self._kept[-1] if len(self._kept) == MOST_COUNTEREXAMPLES else math.inf
+
+    def _suspects(
+        self, frontier: Frontier, rows: np.ndarray, places: np.ndarray, settled: np.ndarray
+    ) -> Iterator[Finding]:
+        """The inputs that end at these prefixes, and those that go on from the settled ones."""
+        walker, prefixes = self._case.walker, frontier.prefixes
+        while len(rows) and prefixes.depth < self._longest_wanted:
+            if len(ended := rows[walker.pattern.accepting[places]]):
+                lengths = np.append(self._kept, np.full(len(ended), prefixes.depth))
+                self._kept = np.sort(lengths)[:MOST_COUNTEREXAMPLES]
+                yield Suspects(prefixes.inputs(ended))
+            rows, places = rows[settled], places[settled]
+            enough = 1 + np.searchsorted(np.cumsum(walker.counts[places]), MOST_COUNTEREXAMPLES)
+            owners, tokens = (it[:MOST_COUNTEREXAMPLES] for it in walker.every(places[:enough]))
+            prefixes, places = (
+                prefixes.extended(rows[owners], tokens),
+                walker.after(places[owners], tokens),
+            )
+            rows, settled = np.arange(len(tokens)), np.ones(len(tokens), bool)
 
     def _children(
         self, frontier: Frontier, places: np.ndarray

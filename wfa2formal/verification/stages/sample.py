@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from wfa2formal.query import PatternInputs, is_about_last_step, judge
+from wfa2formal.results import MOST_COUNTEREXAMPLES
 from wfa2formal.verification.case import Case
-from wfa2formal.verification.findings import Finding, Tried
-from wfa2formal.verification.runner import CONFIRMATIONS
+from wfa2formal.verification.findings import Finding, Suspects, Tried
 from wfa2formal.verification.stages.stage import Stage
 
 
@@ -39,8 +39,10 @@ class SampleSearch(Stage):
             )
             owners = np.searchsorted(batch.whole_prefixes, places)
             firsts = places[np.unique(owners, return_index=True)[1]]
-            shortest = firsts[np.argsort(batch.depths[firsts], kind="stable")[:CONFIRMATIONS]]
-            witness = runner.confirmed(case.query, batch.prefixes(shortest))
+            shortest = firsts[
+                np.argsort(batch.depths[firsts], kind="stable")[:MOST_COUNTEREXAMPLES]
+            ]
+            witness = runner.confirmed(case.query, hits := batch.prefixes(shortest))
             yield Tried(len(batch), len(firsts) if witness else 0)
             if witness:
-                yield witness
+                yield from (witness, Suspects(hits))

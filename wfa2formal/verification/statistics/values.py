@@ -35,7 +35,8 @@ class Transitions:
     def of(cls, automaton: Automaton, fates: Fates) -> Transitions:
         pairs = fates.group * automaton.classes + automaton.token_class
         _, examples, kind = np.unique(pairs, return_index=True, return_inverse=True)
-        steps = Steps(automaton.scores[None], automaton.top[None], fates.examples[:, None])
+        steps = Steps.of(automaton, tokens=fates.examples)
+        steps = steps._replace(previous=steps)  # near enough, as these values only steer
         arrivals = {
             (group, letter): csr_array(automaton.rows * (letters == letter))
             for group, letters in enumerate(fates.follower.letters(steps))

@@ -1,0 +1,244 @@
+"""Questions about each row, against brute force over each row's variants."""
+
+import json
+import random
+from functools import cache
+from string import ascii_lowercase
+
+import jsonschema
+import numpy as np
+import pytest
+
+import wfa2formal as w2f
+from tests import oracles
+from tests.report.test_formats import SCHEMA
+from tests.verification import networks
+from wfa2formal.errors import QueryError, SampleError
+
+TOKENS, LABELS = "abcd", ["x", "y", "z"]
+GROUPS = [["a", "b"], ["b", "c"]]
+HEAD = f'groups alike = {json.dumps(GROUPS)}\ntokens pad = ["c", "d"]\n'
+
+
+def closure(row, step, most):
+    """Each variant, with its fewest edits."""
+    found = {tuple(row): 0}
+    for edits in range(1, most + 1):
+        found = {new: edits for old in found for new in step(old)} | found
+    return found
+
+
+def swapped(row, most):
+    def step(old):
+        for at, word in enumerate(row):
+            for mate in {mate for group in GROUPS if word in group for mate in group}:
+                yield (*old[:at], mate, *old[at + 1 :])
+
+    return closure(row, step, most)
+
+
+def padded(variants, most, *, front=False):
+    found = {}
+    for pad in oracles.language(("repeat", ("set", ["c", "d"]), 0, most)):
+        for text, edits in variants.items():
+            longer = pad + text if front else text + pad
+            found[longer] = min(found.get(longer, 99), edits + len(pad))
+    return found
+
+
+VARIANTS = {
+    "row": lambda row: {tuple(row): 0},
+    "row pad{0,3}": lambda row: padded({tuple(row): 0}, 3),
+    "swaps(row, alike, edits=2)": lambda row: swapped(row, 2),
+    "pad? swaps(row, alike, edits=1) pad?": lambda row: padded(
+        padded(swapped(row, 1), 1), 1, front=True
+    ),
+    "near(row, edits=2, using=pad)": lambda row: closure(
+        row, lambda it: oracles._edits(it, "cd"), 2
+    ),
+    '(row "d" | "c" "c" row)': lambda row: {("c", "c", *row): 2, (*row, "d"): 1},
+}
+
+
+def with_label(formula, label):
+    if formula == ("label", "unchanged"):
+        return ("label", label)
+    return tuple(with_label(it, label) if isinstance(it, tuple) else it for it in formula)
+
+
+@pytest.mark.parametrize("stepped", [True, False])
+@pytest.mark.parametrize("pattern", VARIANTS)
+def test_each_row_has_the_verdict_and_the_fewest_edits_of_brute_force(pattern, stepped):
+    rng = random.Random(pattern + str(stepped))
+    machine = networks.elman(rng.randrange(99), tokens=4)
+    network, run = machine.network(TOKENS, LABELS), cache(machine.run)
+    if not stepped:
+        network = w2f.Network.from_function(
+            lambda text: list(run(tuple(text or "a"))[-1].scores.values()),
+            vocabulary=list(TOKENS),
+            labels=LABELS,
+        )
+    rows, same = (
+        networks.texts(TOKENS, 12, longest=5, seed=rng.randrange(99)),
+        ("label", "unchanged"),
+    )
+    cases = [("certain", ("finally", same)), ("possible", ("finally", ("not", same)))]
+    for question in ["certain", "possible"] * 3:
+        cases.append(
+            (question, oracles.random_formula(rng, [*LABELS, "unchanged"], TOKENS, 2, leaf))
+        )
+    text = "\n".join(
+        f"q{n}: {question}({oracles.formula_text(formula)}) over {pattern} for row in sample"
+        for n, (question, formula) in enumerate(cases)
+    )
+    results = w2f.verify(network, rows, HEAD + text.replace('label("unchanged")', "unchanged"))
+    assert results.surrogate is None
+    for (question, formula), result in zip(cases, results, strict=True):
+        for row, answer in zip(rows, result.rows, strict=True):
+            own, variants = with_label(formula, run(tuple(row))[-1].top), VARIANTS[pattern](row)
+            hits = {
+                variant: edits
+                for variant, edits in variants.items()
+                if oracles.holds(own, run(variant)) == (question == "possible")
+            }
+            assert answer.verdict == (
+                "holds" if bool(hits) == (question == "possible") else "violated"
+            )
+            assert answer.edits == min(hits.values(), default=None), (formula, row)
+            assert not hits or hits[tuple(answer.witness)] == answer.edits
+        share = np.mean([answer.verdict == "holds" for answer in result.rows])
+        assert result.network.low == result.network.high == pytest.approx(share)
+        assert (result.verdict, result.evidence) == (
+            "holds" if share == 1 else "violated",
+            "proved",
+        )
+
+
+def leaf(rng, labels, tokens):
+    return rng.choice([("label", rng.choice(labels)), ("token", [rng.choice(tokens)])])
+
+
+def spotter(words, vocabulary, **options):
+    """Says `rude` of a text that has one of the words."""
+    return w2f.Network.from_function(
+        lambda text: [0.0, 1.0] if {*text} & {*words} else [1.0, 0.0],
+        vocabulary=vocabulary,
+        labels=["fine", "rude"],
+        **options,
+    )
+
+
+def misspelt(text):
+    for at in range(len(text) + 1):
+        yield from (text[:at] + letter + text[at:] for letter in ascii_lowercase)
+        if text[at : at + 1].strip():
+            yield from (text[:at] + letter + text[at + 1 :] for letter in ("", *ascii_lowercase))
+            if text[at + 1 : at + 2].strip():
+                yield text[:at] + text[at + 1] + text[at] + text[at + 2 :]
+
+
+@pytest.mark.parametrize("tokenizer", ["words", "characters"])
+def test_typos_are_what_the_tokenizer_makes_of_every_misspelling(tokenizer):
+    words = tokenizer == "words"
+    vocabulary = ["?", *(["a", "at", "cat", "act", "dog", "dot"] if words else "acdt ")]
+    rows = ["cat dog", "a act", "cta", "dog cot a", "at"]
+    for word in vocabulary:
+        network = spotter([word], vocabulary, unknown="?", tokenizer=tokenizer)
+        query = "q: certain(finally unchanged) over typos(row, edits=1) for row in sample"
+        for row, answer in zip(rows, w2f.verify(network, rows, query)["q"].rows, strict=True):
+            read = [
+                word
+                in (it if it in vocabulary else "?" for it in (text.split() if words else text))
+                for text in (row, *misspelt(row))
+            ]
+            assert answer.verdict == ("holds" if len({*read}) == 1 else "violated"), (word, row)
+
+
+def test_a_comparison_is_about_the_share_of_rows(tmp_path):
+    (tmp_path / "rows.txt").write_text("hi\nhi you\nyou\ndumb\n")
+    claim = 'certain(finally unchanged) over swaps(row, alike, edits=1) for row in file("rows.txt")'
+    (tmp_path / "q.wq").write_text(
+        f'groups alike = [["you", "dumb"]]\np: {claim} >= 0.25\nq: {claim} > 0.25'
+    )
+    results = w2f.verify(spotter(["dumb"], ["hi", "you", "dumb"]), ["hi"], tmp_path / "q.wq")
+    assert [result.verdict for result in results] == ["holds", "violated"]
+    assert [row.witness for row in results["p"].rows] == [None, ["hi", "dumb"], ["dumb"], ["you"]]
+    assert "row 2: hi [-you-] {+dumb+}  (fine to rude)" in str(results)
+    for ending in "json", "html", "md", "xml":
+        results.write(tmp_path / f"report.{ending}")
+    record = json.loads((tmp_path / "report.json").read_text())
+    jsonschema.validate(record, SCHEMA)
+    assert [row["verdict"] for row in record["results"][0]["rows"]] == ["holds", *["violated"] * 3]
+    assert "<del>you</del> <ins>dumb</ins>" in (tmp_path / "report.html").read_text()
+
+
+def test_a_row_too_large_to_run_is_searched_and_never_said_to_hold():
+    network = networks.lock([0, 1, 2, 3], 12).network("abcdefghijkl", ["shut", "open"])
+    rows = [list("abcd"), list("ffff"), list("abc")]
+    query = "q: certain(finally unchanged) over row any{0,9} for row in sample"
+    [result] = w2f.verify(network, rows * 2, query, calls=1000)
+    assert [row.verdict for row in result.rows[:3]] == ["unknown", "violated", "violated"]
+    assert result.rows[2].witness == list("abcd") and "abcd" in "".join(result.rows[1].witness)
+    assert (result.network.low, result.network.high) == (0, pytest.approx(1 / 3))
+    for bound, accept, status in (
+        (">= 0.3", [], 3),
+        (">= 0.3", ["searched"], 0),
+        ("< 0.3", ["searched"], 3),
+    ):
+        assert (
+            w2f.verify(network, rows, f"{query} {bound}", calls=1000, accept=accept).status
+            == status
+        )
+
+
+@pytest.mark.parametrize(
+    "line", ["you thou dumb", "you, thou, dumb", "you\tthou\tdumb\t\t", '"you";"thou art";"dumb"']
+)
+def test_a_synonym_list_from_the_wild_is_usable(tmp_path, line):
+    (tmp_path / "groups.txt").write_text(f"\ufeffzebra yak\r\n\r\n{line}\r\nalone\r\n")
+    (tmp_path / "q.wq").write_text(
+        'groups alike = file("groups.txt")\n'
+        "q: certain(finally unchanged) over swaps(row, alike, edits=1) for row in sample"
+    )
+    [result] = w2f.verify(
+        spotter(["dumb"], ["hi", "you", "dumb"]), ["hi", "hi you"], tmp_path / "q.wq"
+    )
+    assert [row.witness for row in result.rows] == [None, ["hi", "dumb"]]
+    assert "4 of the groups' 6 words" in result.notes[0]
+
+
+def test_an_unknown_word_of_a_row_is_swapped_as_it_was_written():
+    network = spotter(["dumb"], ["?", "hi", "dumb"], unknown="?")
+    query = """groups g = [["daft", "dumb"]]
+        q: certain(finally fine) over swaps(row, g, edits=1) for row in sample"""
+    rows = w2f.verify(network, iter(["hi daft", "hi tall"]), query)["q"].rows
+    assert [row.witness for row in rows] == [["hi", "dumb"], None]
+
+
+def test_bad_rows_and_groups_are_refused_with_their_cause():
+    import torch
+
+    class Tagger(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.embed, self.rnn = torch.nn.Embedding(2, 3), torch.nn.GRU(3, 2, batch_first=True)
+
+        def forward(self, tokens):
+            return self.rnn(self.embed(tokens))[0][:, -1] * 5
+
+    network = w2f.Network.from_module(
+        Tagger(), vocabulary=["a", "b"], labels=["x", "y"], outputs="logits"
+    )
+    with pytest.raises(SampleError, match="Sequence 2 is empty"):
+        w2f.verify(
+            network, ["a", ""], "q: certain(finally unchanged) over row any for row in sample"
+        )
+    for query, cause in (
+        ('groups g = [["A", "B"]]', "No word of these groups"),
+        ('groups g = [["a"], ["b"]]', "No group has two"),
+        ("q: certain(finally x) over any for row in sample", "must use `row`"),
+        ("q: certain(finally x) over row for row in test", "from `sample` or"),
+        ("q: certain(finally x) over swaps(row, g, edits=1) for row in sample", "No groups named"),
+    ):
+        with pytest.raises(QueryError, match=cause):
+            w2f.verify(network, ["a"], query)

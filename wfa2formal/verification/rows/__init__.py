@@ -1,0 +1,1 @@
+"""Running the variants of many rows together, by rising number of edits."""
