@@ -38,7 +38,7 @@ class RareEvents(Stage):
 class Unfolding(RareEvents):
     """Sums the chances of the inputs that matter most. The others make the bounds' width."""
 
-    name, share = "the likeliest inputs", 0.2
+    name, share = "the likeliest inputs", 0.15
 
     def applies(self, case: Case) -> bool:
         if not super().applies(case):
@@ -59,7 +59,7 @@ class Unfolding(RareEvents):
 
 
 class SteeredTesting(RareEvents):
-    name, share = "steered inputs", 0.8
+    name, share = "steered inputs", 0.6
 
     def applies(self, case: Case) -> bool:
         if not super().applies(case) or not _is_rare(case) or _tight(case):

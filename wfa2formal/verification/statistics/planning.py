@@ -68,8 +68,9 @@ def steered(
             steerings.append(AutomatonSteering(automaton, Values(model, chances, fates, outcome)))
     for outcome in sought:
         goal = query.formula if outcome == HIT else negation(query.formula)
+        goal = Apply("and", (goal, query.given)) if query.given else goal
         with suppress(LimitError):  # its monitor is larger, having letters that no step makes
-            steerings.append(MarginSteering(Apply("and", (goal, *query.formulas[1:]))))
+            steerings.append(MarginSteering(goal, fates.follower))
     return Sweeper(runner, chances, fates, sought, steerings)
 
 

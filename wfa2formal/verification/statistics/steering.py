@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from wfa2formal.automata import Automaton
-from wfa2formal.query import Formula
+from wfa2formal.query import Follower, Formula
 from wfa2formal.verification.frontier import Frontier
 from wfa2formal.verification.search.robustness import Robustness
 from wfa2formal.verification.statistics.landmarks import Landmarks
@@ -18,6 +19,7 @@ from wfa2formal.verification.statistics.values import Values
 # A model is taken at its word, and with a root that forgives its errors: powers and shares.
 TRUST = ((1.0, 0.6), (0.5, 0.4))
 SHARPNESS = 40  # how strongly the network's scores correct the belief about the state
+DENSE_STATES, CLASSES_KEPT = 256, 256  # up to these, dense steps are faster and fit in 64 MB
 FAINT = 1e-6  # a belief below this is dropped
 
 
@@ -26,30 +28,37 @@ class AutomatonSteering:
 
     def __init__(self, automaton: Automaton, values: Values) -> None:
         self._automaton, self._values = automaton, values
-        self._roots = np.sqrt(self._automaton.scores)
+        self._roots = np.sqrt(automaton.scores, dtype=np.float32)
+        self._steps = lru_cache(CLASSES_KEPT)(self._steps_on)
 
     def start(self) -> np.ndarray:
-        return np.eye(1, self._automaton.states, self._automaton.start)
+        return np.eye(1, self._automaton.states, self._automaton.start, np.float32)
 
     def after(
         self, memory: np.ndarray, parents: np.ndarray, tokens: np.ndarray, longer: Frontier
     ) -> np.ndarray:
+        beliefs, classes = memory[parents], self._automaton.token_class[tokens]
+        for rows in _alike(classes):
+            beliefs[rows] = beliefs[rows] @ self._steps(int(classes[rows[0]]))
+        if not self._automaton.deterministic:
+            # By Hellinger's distance between the network's scores and each state's.
+            likeness = np.sqrt(longer.outputs.scores) @ self._roots.T
+            likeness -= (self._roots**2).sum(axis=1) / 2
+            likeness -= likeness.max(axis=1, keepdims=True)
+            beliefs *= np.exp(SHARPNESS * np.maximum(likeness, -1))
+        beliefs /= beliefs.sum(axis=1, keepdims=True)
+        return beliefs * (beliefs >= FAINT)
+
+    def _steps_on(self, token_class: int) -> np.ndarray | csr_array:
         automaton = self._automaton
-        before = csr_array(np.where(memory >= FAINT, memory, 0))[parents]
-        classes = np.repeat(automaton.token_class[tokens], np.diff(before.indptr))
-        parts = before.data, automaton.row_of[before.indices, classes], before.indptr
-        taken = csr_array(parts, (len(tokens), automaton.rows.shape[0]))
-        beliefs = (taken @ automaton.rows).toarray()
-        if not automaton.deterministic:
-            gaps = (self._roots**2).sum(axis=1) / 2 - np.sqrt(longer.outputs.scores) @ self._roots.T
-            beliefs *= np.exp(np.maximum(SHARPNESS * (gaps.min(axis=1)[:, None] - gaps), -50))
-        return beliefs / beliefs.sum(axis=1, keepdims=True)
+        steps = automaton.rows[automaton.row_of[:, token_class]].astype(np.float32)
+        return steps.toarray() if automaton.states <= DENSE_STATES else steps
 
     def merits(
         self, memory: np.ndarray, frontier: Frontier, places: np.ndarray, ahead: np.ndarray
     ) -> np.ndarray:
         states, prospects = np.arange(memory.shape[1]), np.empty(ahead.shape)
-        for rows, place, monitor_state in _alike(places, frontier.monitor):
+        for rows, place, monitor_state in _by_states(places, frontier.monitor):
             chances = memory[rows] @ self._values.after(place, monitor_state, states)
             prospects[rows] = chances[:, self._values.model.kind]
         return _trusting(ahead, prospects)
@@ -73,7 +82,7 @@ class LandmarkSteering:
         self, memory: None, frontier: Frontier, places: np.ndarray, ahead: np.ndarray
     ) -> np.ndarray:
         states, prospects = self._landmarks.nearest(frontier.states), np.empty(ahead.shape)
-        for rows, place, monitor_state in _alike(places, frontier.monitor):
+        for rows, place, monitor_state in _by_states(places, frontier.monitor):
             prospects[rows] = self._values.after(place, monitor_state, states[rows])
         return _trusting(ahead, prospects)
 
@@ -85,8 +94,11 @@ class MarginSteering:
     ranking gets the same attention.
     """
 
-    def __init__(self, formula: Formula) -> None:
+    def __init__(self, formula: Formula, knowing: Follower) -> None:
+        """`knowing` has met the letters that can occur, if it has the same conditions."""
         self._robustness = Robustness(formula)
+        if knowing.conditions == self._robustness.follower.conditions:
+            self._robustness.follower.learn(map(tuple, knowing.truths.tolist()))
 
     def start(self) -> tuple[np.ndarray, np.ndarray]:
         """Each prefix's state in the formula's own monitor, and its reluctance."""
@@ -118,11 +130,15 @@ class MarginSteering:
         return normalised(ahead / np.where(weights > 0, tails, 1)[:, None])
 
 
-def _alike(places: np.ndarray, monitors: np.ndarray) -> Iterator[tuple[np.ndarray, int, int]]:
-    """The rows with each pair of a pattern state and a monitor state."""
-    keys = monitors * (places.max() + 1) + places
+def _alike(keys: np.ndarray) -> list[np.ndarray]:
+    """The rows with each key."""
     order = np.argsort(keys, kind="stable")
-    for rows in np.split(order, 1 + np.flatnonzero(np.diff(keys[order]))):
+    return np.split(order, 1 + np.flatnonzero(np.diff(keys[order])))
+
+
+def _by_states(places: np.ndarray, monitors: np.ndarray) -> Iterator[tuple[np.ndarray, int, int]]:
+    """The rows with each pair of a pattern state and a monitor state."""
+    for rows in _alike(monitors * (places.max() + 1) + places):
         yield rows, places[rows[0]], monitors[rows[0]]
 
 

@@ -21,7 +21,7 @@ from wfa2formal.verification.runner import Runner
 from wfa2formal.verification.statistics.chances import Chances
 from wfa2formal.verification.statistics.outcomes import HIT, OPEN, Fates
 
-MOST_NUMBERS = 1 << 21  # in the chances after the prefixes of one length
+MOST_NUMBERS = 1 << 19  # in the chances after the prefixes of one length; more are slow
 MOST_STORED = 1 << 24  # in their states
 # Some prefixes are kept unsteered: by their weight, and by a root that lets unlikely ones in.
 UNSTEERED = ((1.0, 0.08), (0.3, 0.08))  # powers and shares
