@@ -1,6 +1,6 @@
 """Which stages refute claims about networks that have nearly learned a regular language.
 
-    python benchmarks/deep_search.py FOLDER [--seed N] [--alone]
+    python benchmarks/deep_search.py FOLDER [--seed N] [--calls N] [--alone]
 
 FOLDER keeps the weights, which the first run trains. Some claims may be true. With --alone, each
 search also runs by itself, and the last table says what only that one found.
@@ -22,20 +22,22 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--alone", action="store_true")
+    parser.add_argument("--calls", type=int)
     arguments = parser.parse_args()
     print_header("network", "claim", "tokens", "shortest", "proved to", "first found by", "s")
     totals, lengths = Counter(), []
+    options = {"seed": arguments.seed, "calls": arguments.calls}
     for name, network, sample, claims in trained.networks(arguments.folder):
         for number, claim in enumerate(claims, 1):
             asked = network, sample, f"q: {claim}"
-            [result], seconds = timed(lambda asked=asked: w2f.verify(*asked, seed=arguments.seed))
+            [result], seconds = timed(lambda asked=asked: w2f.verify(*asked, **options))
             method = next((one.method for one in result.attempts if one.witnesses), "-")
             tokens = "-" if result.witness is None else len(result.witness)
             cells = tokens, result.shortest, result.proved_to_length, method, f"{seconds:.1f}"
             print_row(name, number, *cells)
             totals.update(claims=1, found=result.witness is not None, shortest=result.shortest)
             if arguments.alone:
-                lengths.append(alone(*asked, seed=arguments.seed))
+                lengths.append(alone(*asked, **options))
     print(f"\nOf {totals['claims']} claims, {totals['found']} have a witness.")
     print(f"{totals['shortest']} witnesses are proved to be shortest.\n")
     print_contributions(lengths)

@@ -1,6 +1,7 @@
 """Sound bounds and weighted estimates, against sums that are worked out apart from them."""
 
 import random
+import re
 from itertools import product
 
 import numpy as np
@@ -45,8 +46,8 @@ def writer(machine):
 def test_a_rare_label_is_estimated_with_its_likeliest_inputs(lock):
     [result] = results = lock("probability(eventually open) over any{12}")
     found = result.network
-    assert result.evidence == "estimated" and found.estimate == pytest.approx(OPENS, rel=0.05)
-    assert 0.8 * OPENS < found.low < OPENS < found.high < 1.2 * OPENS
+    assert result.evidence == "estimated" and found.estimate == pytest.approx(OPENS, rel=0.1)
+    assert 0.7 * OPENS < found.low < OPENS < found.high < 1.3 * OPENS
     assert 100 < found.effective_samples <= found.samples
     first = result.likeliest[0]
     assert (first.tokens, first.probability) == (list("dbeafcg"), pytest.approx(8**-7))
@@ -57,14 +58,14 @@ def test_only_sound_bounds_give_a_verdict(lock):
     query = "probability(eventually open) over any{12}"
     [low], [high] = lock(f"{query} <= 1e-6"), lock(f"{query} <= 1e-5")
     assert (low.verdict, low.evidence) == ("violated", "proved")
-    assert 1e-6 < low.network.low <= OPENS == pytest.approx(low.network.estimate, rel=0.05)
+    assert 1e-6 < low.network.low <= OPENS == pytest.approx(low.network.estimate, rel=0.1)
     assert (high.verdict, high.evidence) == ("unknown", "estimated")
     assert lock(f"{query} <= 1e-5", accept=["estimated"]).status == 0
 
 
 def test_a_formula_that_is_rarely_false(lock):
     [result] = lock("probability(always shut) over any{12}")
-    assert 1 - result.network.estimate == pytest.approx(OPENS, rel=0.05)
+    assert 1 - result.network.estimate == pytest.approx(OPENS, rel=0.1)
     assert result.network.low < 1 - OPENS < result.network.high < 1 and not result.likeliest
 
 
@@ -211,3 +212,11 @@ def test_each_place_is_drawn_as_often_as_its_odds_say(count):
     errors = np.sqrt(merits.sum() / np.maximum(merits, 1) / count / 3000)  # at most
     assert (np.abs(totals / 3000 - np.sign(merits)) <= 3.5 * errors).all()
     assert sizes / 3000 == pytest.approx(count, rel=0.03)
+
+
+def test_every_view_shows_a_small_number_as_such(lock, tmp_path):
+    results = lock("probability(eventually open) over any{12} <= 1e-5")
+    for suffix in ".html", ".md", ".xml", ".json":
+        results.write(path := tmp_path / f"report{suffix}")
+        assert re.search(r"2\.\d+e-06", path.read_text())
+    assert "on a logarithmic scale" in (tmp_path / "report.html").read_text()

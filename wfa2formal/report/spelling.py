@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from decimal import ROUND_CEILING, Context
+from decimal import ROUND_CEILING, Context, Decimal
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from wfa2formal.automata.edges import shown
 
 LONGEST_NAME = 60  # characters of a token or a label
 _MOST_DIGITS = 12  # beyond these lies the noise of floating point
+_NEARLY_ONE = 1e-7  # any nearer, and the nines are too many to count
 
 
 def number(value: float, *, digits: int = 4, apart_from: Iterable[float] = ()) -> str:
@@ -17,10 +18,15 @@ def number(value: float, *, digits: int = 4, apart_from: Iterable[float] = ()) -
 
     >>> number(1 / 3), number(0.99996), number(0.0100004, apart_from=[0.01])
     ('0.3333', '0.99996', '0.0100004')
+    >>> number(3.04e-16), number(1 - 4.7e-9)
+    ('3.04e-16', '1 - 4.7e-09')
     """
     if math.isinf(value):
         return "infinite"
     marks = (1, *apart_from)
+    if 10**-_MOST_DIGITS < 1 - value < _NEARLY_ONE:
+        gaps = [float(1 - Decimal(str(mark))) for mark in marks[1:]]
+        return f"1 - {number(1 - value, digits=digits, apart_from=gaps)}"
     for kept in range(digits, _MOST_DIGITS + 1):
         rounded = float(f"{value:.{kept}g}")
         if all((rounded - mark) * (value - mark) > 0 or value == mark for mark in marks):
