@@ -220,3 +220,14 @@ def test_every_view_shows_a_small_number_as_such(lock, tmp_path):
         results.write(path := tmp_path / f"report{suffix}")
         assert re.search(r"2\.\d+e-06", path.read_text())
     assert "on a logarithmic scale" in (tmp_path / "report.html").read_text()
+
+
+def test_a_late_event_is_not_lost_for_want_of_calls():
+    """The texts never end, so a sweep must spread its calls over all 80 steps."""
+    machine = networks.table([[0, 0]], [np.log([1e-3, 1 - 1e-3])])
+    network = machine.network("ab", "ab", task="language-model")
+    steps = np.array([[1 - 1e-3, 1e-3, 0], [1 - 1e-3, 0, 1e-3], [0, 0, 1]])
+    truth = np.linalg.matrix_power(steps, 81)[0, 2]
+    query = 'q: probability(eventually (token("a") and next token("a")) within 80) over generated'
+    [result] = verify(network, ["b b"], query, calls=40_000, samples=100)
+    assert result.evidence == "estimated" and result.network.low < truth < result.network.high

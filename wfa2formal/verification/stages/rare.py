@@ -54,7 +54,7 @@ class Unfolding(RareEvents):
         sweeper = steered(case.runner, case.query, case.surrogate.automaton, _sought(case))
         plan = Plan.piloted(sweeper, case.budget.left, None)
         yield from _bounds(case, plan, plan.pilot)
-        if not _tight(case):
+        if not _tight(case) and not plan.fruitless:
             yield from _bounds(case, plan, plan.sweep(case.budget.left, None))
 
 
@@ -64,6 +64,8 @@ class SteeredTesting(RareEvents):
     def applies(self, case: Case) -> bool:
         if not super().applies(case) or not _is_rare(case) or _tight(case):
             return False
+        if Doubt.CUT_TEXTS in case.findings:  # sweeps would be cut too
+            return False
         return _decided(case, "proved") or not _decided(case, "tested")  # or it is not shown
 
     def run(self, case: Case) -> Iterator[Finding]:
@@ -71,6 +73,9 @@ class SteeredTesting(RareEvents):
             return
         sweeper = steered(case.runner, case.query, case.surrogate.automaton, _sought(case))
         plan = refined(sweeper, case.options.rounds, case.budget.left, case.rng)
+        if plan.fruitless:
+            yield from _seen(case, [plan.pilot])
+            return
         unproved = case.query.bound is not None and not _decided(case, "proved")
         kept = int(PROOF_SHARE * case.budget.left) * unproved
         calls = (case.budget.left - kept) // SWEEPS

@@ -26,6 +26,7 @@ from wfa2formal.verification.statistics.sweep import LEAST_WIDTH, Steering, Sums
 from wfa2formal.verification.statistics.values import Transitions, Values, most_states
 
 PILOT_SHARE = 0.04  # of the calls, for each narrow sweep and for each set of landmarks
+FRUITLESS_DEPTH = 200  # each length has an overhead, so many sweeps this deep take a minute
 USUAL_DEPTH = 20  # of a sweep over texts, until a pilot has shown it
 LEAST_LANDMARKS, MOST_LANDMARKS = 100, 2000  # fewer are too coarse, and more too slow to look up
 MOST_ROUNDS = 6  # more would leave under half of the calls for the sweeps that count
@@ -49,7 +50,13 @@ class Plan:
         depth = sweeper.fates.pattern.longest or USUAL_DEPTH
         width = int(np.clip(calls // depth, LEAST_WIDTH, sweeper.widest))
         pilot = sweeper.sweep(width, 2 * calls, rng, keeps)
-        return cls(sweeper, pilot, width / max(sweeper.runner.work - before, width))
+        return cls(sweeper, pilot, 1 / max((sweeper.runner.work - before) / width, pilot.load, 1))
+
+    @property
+    def fruitless(self) -> bool:
+        """Whether the pilot went on and on, and found nothing."""
+        found = self.pilot.weight[list(self.sweeper.sought)].all()
+        return not found and self.pilot.depth > FRUITLESS_DEPTH
 
     def sweep(self, calls: int, rng: np.random.Generator | None) -> Sums:
         return self.sweeper.sweep(int(self.width_per_call * calls), calls * 3 // 2, rng)
@@ -86,7 +93,9 @@ def refined(sweeper: Sweeper, rounds: int, calls: int, rng: np.random.Generator)
         return Plan.piloted(sweeper, calls, rng)
     keeps = 2 * count // USUAL_DEPTH
     plans = [Plan.piloted(sweeper, calls, rng, keeps)]
-    while len(plans) <= min(rounds, MOST_ROUNDS) and plans[-1].pilot.met:
+    while (
+        len(plans) <= min(rounds, MOST_ROUNDS) and plans[-1].pilot.met and not plans[-1].fruitless
+    ):
         landmarks = Landmarks(runner, _places_of_note(plans, count, rng), fates)
         solved = (Values(landmarks.model, sweeper.chances, fates, it) for it in sweeper.sought)
         steerings = [*sweeper.steerings, *(LandmarkSteering(landmarks, it) for it in solved)]

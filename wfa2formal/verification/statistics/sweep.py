@@ -53,6 +53,7 @@ class Sums:
     variance: np.ndarray = field(default_factory=lambda: np.zeros(OPEN + 1))  # if unrelated
     inputs: np.ndarray = field(default_factory=lambda: np.zeros(OPEN + 1, np.int64))
     depth: int = 0
+    load: float = 0  # the calls for each unit of width, had they not run short
     likeliest: list[tuple[float, np.ndarray]] = field(default_factory=list)  # hits, with chances
     met: list[States] = field(default_factory=list)  # some states of each length
 
@@ -94,7 +95,8 @@ class Sweeper:
             merits = np.sum([share * normalised(ahead**it) for it, share in UNSTEERED], axis=0)
             for steering, memory in zip(self.steerings, memories, strict=True):
                 merits += steering.merits(memory, frontier, places, ahead) / len(memories)
-            count = min(width * _need(found, remaining), max(left / 2, LEAST_WIDTH))
+            need = _need(found, remaining)
+            count = min(width * need, max(left / 2, LEAST_WIDTH))
             if rng is None:
                 cells, odds = _best(merits.ravel(), int(count)), np.ones(1)
                 sums.weight[OPEN] += np.delete(ahead, cells).sum()
@@ -112,7 +114,7 @@ class Sweeper:
                 steering.after(memory, parents, tokens, frontier)
                 for steering, memory in zip(self.steerings, memories, strict=True)
             ]
-            sums.depth += 1
+            sums.depth, sums.load = sums.depth + 1, sums.load + need * len(cells) / max(count, 1)
 
     def _count(
         self,

@@ -38,10 +38,10 @@ def weighted_estimate(
     """
     weights, count = np.array([sums.weight for sums in sweeps]), len(sweeps)
     if len(sought) == 1:
-        weights[:, HIT + MISS - sought[0]] = 1 - weights[:, sought[0]]
+        weights[:, HIT + MISS - sought[0]] = 1 - weights[:, sought[0]] - weights[:, OPEN]
     means = weights.mean(axis=0)
     hit, miss, unknown = means[[HIT, MISS, OPEN]].tolist()
-    if min(hit, miss) <= 0:
+    if min(hit, miss) <= unknown:
         return None
     between = (weights[:, HIT] / hit - weights[:, MISS] / miss).var(ddof=1) / count
     variances = np.mean([sums.variance for sums in sweeps], axis=0) / count
