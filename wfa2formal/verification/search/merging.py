@@ -10,6 +10,7 @@ from __future__ import annotations
 import numpy as np
 
 from wfa2formal.networks import Capability, Network, States
+from wfa2formal.sequences import row_keys
 from wfa2formal.verification.frontier import Frontier
 
 
@@ -60,7 +61,7 @@ def _keys(*parts: np.ndarray) -> list[bytes]:
     if not (count := len(parts[0])):
         return []
     table = np.hstack([np.ascontiguousarray(it).reshape(count, -1).view(np.uint8) for it in parts])
-    return table.view(f"V{table.shape[1]}").ravel().tolist()
+    return row_keys(table).tolist()
 
 
 def _unseen(keys: list[bytes], seen: set[bytes]) -> np.ndarray:
