@@ -57,8 +57,9 @@ def test_the_witness_is_a_shortest_one(stepped):
 def test_a_stepper_with_finitely_many_states_is_proved_for_every_length(inputs, shut):
     network = networks.table([[1, 0], [2, 0], [2, 2]], [shut, shut, [0, 4]]).network("ab", LABELS)
     query = f"q: certain(always (open implies always open)) over {inputs}"
-    [result] = ask(network, query)
+    [result] = results = ask(network, query)
     assert (result.verdict, result.evidence) == ("holds", "proved")
+    assert " tried fail" in str(results)
 
 
 def test_prefixes_that_a_formula_rules_out_are_not_run():

@@ -59,13 +59,20 @@ def network_value(result: Result) -> str:
         # The inputs of the stage that found the witness say more than all the stages' together.
         counts = [made for made in result.attempts if made.witnesses][:1] or result.attempts
         found, run = sum(one.witnesses for one in counts), sum(one.inputs for one in counts)
-        scope = counted(run, "input") if result.exhaustive else f"{run:,} tried"
+        scope = counted(run, "input") if _ran_all(result) else f"{run:,} tried"
         return f"{found:,} of {scope} {_outcome(result, found)}"
     if (estimate := measured(result)) is None:
         return ""
     if estimate.low == estimate.high:
         return figure(result, estimate.estimate)
     return f"{figure(result, estimate.estimate, 3)} ({interval(result)})"
+
+
+def _ran_all(result: Result) -> bool:
+    """A set can also be covered by running prefixes that speak for the rest."""
+    if not result.exhaustive or not result.query.question.seeks_witness or not result.network:
+        return result.exhaustive
+    return result.network.samples == result.query.inputs.pattern.count
 
 
 def _outcome(result: Result, count: int) -> str:
@@ -96,8 +103,9 @@ def evidence_briefly(result: Result) -> str:
         return f"the network ran the rows' inputs, and confirms each {role}"
     if result.evidence == "proved" and result.witness is not None:
         return f"the network confirms the {role}"
+    covered = "the network ran every input" if _ran_all(result) else "every input is accounted for"
     return {
-        "proved": "the network ran every input" if result.exhaustive else "sound bounds",
+        "proved": covered if result.exhaustive else "sound bounds",
         "tested": f"the network ran {counted(runs, 'sampled input')}",
         "searched": f"no {role} found; one may still exist",
         "estimated": "an approximate interval favours the claim"
@@ -143,6 +151,11 @@ def rate_bound(result: Result) -> float | None:
 
 
 def _runs(result: Result) -> str:
+    if result.exhaustive and not _ran_all(result):
+        return (
+            "Every input of the set was run, or starts with a prefix that settles the formula or "
+            "has exactly the state of one that was run."
+        )
     if result.exhaustive:
         return "The network itself was run on every input of the set, so this is exact."
     if result.network is None:

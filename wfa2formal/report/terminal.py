@@ -56,6 +56,8 @@ def _details(result: Result) -> Iterator[str]:
         yield line
     if result.evidence not in ("proved", "automaton"):
         yield answers.evidence(result)
+    elif cleared := answers.cleared(result):
+        yield cleared
     for one in result.likeliest:
         yield f"likely input: {phrase(one.tokens)}  ({number(one.probability, digits=3)})"
     yield from (f"note: {note}" for note in result.notes)
