@@ -253,6 +253,15 @@ def test_a_state_that_is_not_returned_is_refused():
     assert_answers(wrap(module, input_axes="batch", state_key=[]), memoryless.softmax(-1))
 
 
+@pytest.mark.parametrize("name", ["reset", "default_state", "make_initial_hidden", "new_carry"])
+def test_a_first_state_is_taken_from_any_method_that_gives_one(name):
+    kind = type("Starting", (Cell,), {name: lambda self, count: torch.ones(count, HIDDEN)})
+    module, state = kind(lambda self, h: (self.a(h), h)), torch.ones(len(IDS), HIDDEN)
+    for tokens in IDS.T:
+        logits, state = module(tokens, state)
+    assert_answers(wrap(module), logits.softmax(-1))
+
+
 def test_a_learned_first_state_is_not_replaced_by_zeros():
     module = Cell(lambda self, h: (self.a(h), h))
     module.h0 = nn.Parameter(torch.ones(HIDDEN))

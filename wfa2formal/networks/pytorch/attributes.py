@@ -3,7 +3,6 @@
 An attribute counts if a method both reads and assigns it, and if each call really replaces it.
 """
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -14,9 +13,7 @@ from torch import Tensor, nn
 from wfa2formal.networks.backends.arguments import role_of
 from wfa2formal.networks.pytorch.bytecode import attribute_accesses
 from wfa2formal.networks.pytorch.results import tensors
-from wfa2formal.networks.pytorch.states import state_maker, widened
-
-_RESET = re.compile(r"(reset|clear)(_?(rnn_|lstm_)?(hidden|(hidden_?)?states?|hx?|memory))?", re.I)
+from wfa2formal.networks.pytorch.states import RESET, state_maker, widened
 
 
 class KeptState:
@@ -35,7 +32,7 @@ class KeptState:
             part: maker
             for part in reversed(list(module.modules()))
             if owners & {*part.modules()}
-            and (maker := state_maker(part, device) or state_maker(part, device, _RESET))
+            and (maker := state_maker(part, device) or state_maker(part, device, RESET))
         }
         served = {inner for part in self._makers for inner in part.modules()}
         doubtful = [

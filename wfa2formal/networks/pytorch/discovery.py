@@ -26,8 +26,8 @@ from wfa2formal.networks.pytorch.calling import INPUT, ModulePass, input_widths
 from wfa2formal.networks.pytorch.heads import negated
 from wfa2formal.networks.pytorch.quantisation import is_dynamically_quantised
 from wfa2formal.networks.pytorch.states import (
+    first_state,
     guarded_cells,
-    state_maker,
     with_feedback,
     zero_states,
 )
@@ -135,7 +135,7 @@ def _bundles(run: ModulePass) -> Iterator[list[ModulePass]]:
 
 def _groups(run: ModulePass, required: set[str], *, whole: bool) -> Iterator[list[ModulePass]]:
     """The passes of a group are rivals. A later group counts only if all before it fail."""
-    maker = state_maker(run.module, run.device) if run.states else None
+    maker = first_state(run.module, run.device) if run.states else None
     guessed = bool(required & {*run.states}) and not maker
     initials = [maker, *(zero_states(run) if guessed else ())]
     optional = {name for name in run.arguments if name not in run.states} - required
@@ -198,7 +198,7 @@ def _refuse_unused_start(convention: Convention) -> None:
     run = convention.run
     assert isinstance(run, ModulePass)
     takes_state = run.states or run.restart or None in run.bundle
-    if not takes_state or (state_maker(run.module, run.device) and not run.bundle):
+    if not takes_state or (first_state(run.module, run.device) and not run.bundle):
         return
     inputs = run.signature.framed(run.signature.probe(2, 2))
     own = chain(run.module.named_parameters(recurse=False), run.module.named_buffers(recurse=False))

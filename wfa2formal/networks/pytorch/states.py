@@ -20,8 +20,12 @@ from wfa2formal.networks.pytorch.heads import Heads
 from wfa2formal.networks.pytorch.results import parts, tensors
 
 _MAKER = re.compile(
-    r"(get_?)?(init|initial|begin|zero)_?(hidden|(hidden_?)?states?|hx?|carry|memory)", re.I
+    r"(get_?|make_?|create_?)?(init|initial|begin|zero|default|start|first|new|fresh|blank|empty)"
+    r"_?(rnn_|lstm_|gru_|recurrent_)?(hidden|(hidden_?)?states?|hx?|carry|memory)"
+    r"|(make|create)_?(hidden|state)",
+    re.I,
 )
+RESET = re.compile(r"(reset|clear)(_?(rnn_|lstm_)?(hidden|(hidden_?)?states?|hx?|memory))?", re.I)
 _MOST_FEEDBACKS = 2000  # enough for four state arguments among eight results
 
 Initial = Callable[[int], Any]
@@ -38,6 +42,14 @@ def state_maker(
     parameters = inspect.signature(method).parameters.keys()
     make = partial(method, device=device) if "device" in parameters else method
     return make if parameters - {"device"} else lambda count: widened(make(), count)
+
+
+def first_state(module: nn.Module, device: torch.device) -> Initial | None:
+    """The same for a state that is an argument, where a `reset` counts only if it returns one."""
+    maker, reset = state_maker(module, device), state_maker(module, device, RESET)
+    with suppress(Exception):  # it may be meant for something else
+        return maker or (reset if reset and tensors(reset(1)) else None)
+    return None
 
 
 def zero_states(run: ModulePass) -> Iterator[Initial]:
