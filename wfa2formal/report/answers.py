@@ -60,7 +60,7 @@ def network_value(result: Result) -> str:
         counts = [made for made in result.attempts if made.witnesses][:1] or result.attempts
         found, run = sum(one.witnesses for one in counts), sum(one.inputs for one in counts)
         scope = counted(run, "input") if _ran_all(result) else f"{run:,} tried"
-        return f"{found:,} of {scope} {_outcome(result, found)}"
+        return f"{found:,} of {scope} {_outcome(result, 1 if run == 1 else found)}"
     if (estimate := measured(result)) is None:
         return ""
     if estimate.low == estimate.high:

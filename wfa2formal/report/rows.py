@@ -109,7 +109,9 @@ def levels(result: Result) -> list[Level]:
     rows, certain = result.rows, result.query.question.minimises
     cleared = [-1 if row.proved_to_edits is None else row.proved_to_edits for row in rows]
     most = max(*cleared, *(row.edits or 0 for row in rows))
-    found = []
+    # A row that was run in full has no witness however many edits are allowed.
+    whole = (row.witness is None and row.verdict != "unknown" for row in rows)
+    cleared, found = [most if done else far for far, done in zip(cleared, whole, strict=True)], []
     for edits in range(min(most, MAX_LISTED_EDITS) + 1):
         without = sum(edits <= far for far in cleared) / len(rows)
         with_one = sum(row.edits is not None and row.edits <= edits for row in rows) / len(rows)

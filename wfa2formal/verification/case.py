@@ -41,8 +41,8 @@ class Case:
     @property
     def lacks_witness(self) -> bool:
         """Whether a witness is wanted and may still exist."""
-        settled = self.findings.witness or self.findings.of(Covered)
-        return self.query.question.chooses and self.query.inputs.is_set and not settled
+        wanted = self.query.question.chooses and self.query.inputs.is_set
+        return wanted and not (self.findings.witness or self.findings.of(Covered))
 
     @cached_property
     def walker(self) -> Walker:

@@ -101,7 +101,7 @@ Kind = TypeVar("Kind")
 
 class Findings(list[Finding]):
     def of(self, kind: type[Kind]) -> list[Kind]:
-        return [finding for finding in self if isinstance(finding, kind)]
+        return [finding for finding in self if type(finding) is kind]
 
     @property
     def witness(self) -> Witness | None:

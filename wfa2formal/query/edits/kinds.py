@@ -32,10 +32,24 @@ class Texts:
     @cached_property
     def words(self) -> tuple[list[str], np.ndarray]:
         """The distinct words, and each token's place among them."""
-        numbers: dict[str, int] = {}
-        words = (word for row in self.written for word in self.alphabet.words(row))
-        places = np.array([numbers.setdefault(word, len(numbers)) for word in words], np.int64)
-        return list(numbers), places
+        alphabet, sequences = self.alphabet, self.sequences
+        numbers, strangers = sequences.tokens.astype(np.int64), dict[str, int]()
+        # Only for an unknown token does the id not tell the word.
+        unknown = np.flatnonzero(numbers == alphabet.ids.get(alphabet.unknown or "", -1))
+        rows = np.searchsorted(sequences.offsets, unknown, side="right") - 1
+        written = {row: alphabet.words(self.written[row]) for row in set(rows.tolist())}
+        words = (
+            written[row][at]
+            for row, at in zip(rows, unknown - sequences.offsets[rows], strict=True)
+        )
+        numbers[unknown] = [
+            len(alphabet) + strangers.setdefault(it, len(strangers)) for it in words
+        ]
+        (distinct, places), names = (
+            np.unique(numbers, return_inverse=True),
+            (*alphabet.tokens, *strangers),
+        )
+        return [names[number] for number in distinct.tolist()], places
 
 
 @dataclass(frozen=True, eq=False)

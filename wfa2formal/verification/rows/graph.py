@@ -29,6 +29,8 @@ class VariantGraph:
             closed.append(_joined(reach, reading, states))
             reach = _joined(reach, free, states)
         self.to_go = _edits_to(is_exit, arcs)
+        edits_here = np.bincount(arcs.source, arcs.edits, states) > 0
+        self.editable = np.isfinite(_edits_to(edits_here, arcs))  # an edit can still follow
         arcs = Arcs.chain(closed)
         arcs = arcs.at(np.isfinite(self.to_go[arcs.target]))
         self.arcs = arcs.at(np.argsort(arcs.source, kind="stable"))

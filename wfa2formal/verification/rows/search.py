@@ -7,6 +7,7 @@ off from there, then all of two, and so on. A row drops out at its first witness
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from wfa2formal.verification.rows.graph import BRANCHING, VariantGraph
 from wfa2formal.verification.runner import Runner
 
 BATCH_ROWS = 4096  # a batch is kept for each step of a row, so memory bounds this
+ONE_BATCH = 1 << 62
 WAITING_BATCHES = 8  # of last edits, gathered so that those of one length fill a batch
 
 
@@ -31,6 +33,9 @@ class Places(NamedTuple):
 
     def at(self, rows: np.ndarray) -> Places:
         return Places(*(column[rows] for column in self))
+
+
+_Level = tuple[Frontier, Places]  # prefixes of one length
 
 
 class _Extensions(NamedTuple):
@@ -63,6 +68,7 @@ class RowSearch:
         self._follower, self._ends_only = Follower([goal]), is_about_last_step(goal)
         self._size = min(runner.rows, BATCH_ROWS)
         self._waiting: list[_Extensions] = []
+        self._waiting_count, self._on_batch = 0, lambda: None
         self._found: dict[int, np.ndarray] = {}  # witnesses that await confirmation
         self.open = np.ones(len(labels), bool)
         self.exhausted, self._more = np.zeros((2, len(labels)), bool)  # has it further variants?
@@ -72,24 +78,23 @@ class RowSearch:
         self.unconfirmed = False
 
     def run(self, most_edits: float, on_batch: Callable[[], None]) -> None:
-        rows = np.arange(len(self._labels))
-        start = Frontier.start(self._runner).repeated(len(rows))
-        unedited = [(start, Places(rows, self._graph.entry, 0 * rows))]
-        for frontier, places in unedited:
-            unedited += map(self._stepped, self._extensions(frontier, places, 0, 0))
+        rows, self._on_batch = np.arange(len(self._labels)), on_batch
+        unedited = [
+            (
+                Frontier.start(self._runner).repeated(len(rows)),
+                Places(rows, self._graph.entry, 0 * rows),
+            )
+        ]
+        for level in unedited:
+            unedited += self._longer(*level, 0, ONE_BATCH)
+        self._more[:] = True
         for edits in count():
-            self._more[:] = False
-            for frontier, places in unedited:
-                self._judge(frontier, places, edits)
-                stack = [self._extensions(frontier, places, 1, edits)]
-                while stack:
-                    if (batch := next(stack[-1], None)) is None:
-                        stack.pop()
-                    elif len((batch := self._without_last_edits(batch, edits)).tokens):
-                        self._judge(*(longer := self._stepped(batch)), edits)
-                        stack.append(self._extensions(*longer, 0, edits))
-                    on_batch()
-            self._finish_waiting()
+            if edits:
+                self._more[:] = False
+                self._sweep(unedited, edits)
+            else:
+                for level in unedited:
+                    self._judge(*level, 0)
             self._confirm()
             self.cleared[self.open] = edits
             self.exhausted |= self.open & (~self._more | (edits >= most_edits))
@@ -97,31 +102,72 @@ class RowSearch:
             if not self.open.any():
                 return
 
-    def _extensions(
-        self, frontier: Frontier, places: Places, least: int, most: int
-    ) -> Iterator[_Extensions]:
-        """In batches, the steps of at least `least` edits that can end with at most `most`."""
+    def _sweep(self, unedited: list[_Level], edits: int) -> None:
+        """All variants of that many edits.
+
+        One batch moves along with the rows, and takes in those that branch off at each step, so
+        that calls are few and full. What does not fit in it is finished depth first.
+        """
+        moving: _Level | None = None
+        for level in unedited:
+            self._judge(*(level := _beside(level, moving) if moving else level), edits)
+            batches = self._longer(*level, edits, self._size)
+            moving = next(batches, None)
+            self._descend(batches, edits)
+        self._descend(iter([moving] if moving else []), edits)
+        self._finish_waiting()
+
+    def _descend(self, batches: Iterator[_Level], edits: int) -> None:
+        stack = [batches]
+        while stack:
+            if (level := next(stack[-1], None)) is None:
+                stack.pop()
+            else:
+                self._judge(*level, edits)
+                stack.append(self._longer(*level, edits, self._size))
+
+    def _longer(self, frontier: Frontier, places: Places, most: int, size: int) -> Iterator[_Level]:
+        """In batches, the prefixes of one more token that are edited and can end with `most` edits.
+
+        For 0, those of the rows themselves.
+        """
         graph, monitor = self._graph, self._follower.monitor
         hopeful = monitor.accepting[frontier.monitor, 0] | ~monitor.settled[frontier.monitor, 0]
         alive = np.flatnonzero(hopeful & self.open[places.row])
         owners, arcs = graph.leaving(places.state[alive])
         parents = alive[owners]
-        edits = places.edits[parents] + arcs.edits
-        later = edits + (least or most > 0) * graph.to_go[arcs.target] > most
-        self._more[places.row[parents[later]]] = True
-        kept = (arcs.edits >= least) & ~later
-        parents, arcs, edits = parents[kept], arcs.at(kept), edits[kept]
-        ends, done = np.cumsum(arcs.width), 0
-        while len(ends) and done < ends[-1]:
-            numbers = np.arange(done, min(done + self._size, ends[-1]))
-            arc = np.searchsorted(ends, numbers, side="right")
-            tokens = graph.pool[arcs.first[arc] + arcs.width[arc] - (ends[arc] - numbers)]
-            after = Places(places.row[parents[arc]], arcs.target[arc], edits[arc])
-            if (wanted := self.open[after.row]).any():
-                yield _Extensions(frontier, parents[arc], tokens, after).at(wanted)
-            done = numbers[-1] + 1 if self.open[after.row[-1]] else ends[arc[-1]]
+        after = Places(places.row[parents], arcs.target, places.edits[parents] + arcs.edits)
+        later = after.edits + (most > 0) * graph.to_go[arcs.target] > most
+        kept = ~later & (after.edits >= min(most, 1))
+        kept &= (after.edits == most) | graph.editable[arcs.target]
+        # After its last edit a variant has only the rest of its row to read, which one call can do.
+        last = kept & (after.edits == most) & (graph.rest[arcs.target] != BRANCHING)
+        last &= self._ends_only and most > 0
+        self._more[after.row[later | last]] = True
+        steps = _Extensions(frontier, parents, arcs.first, after)
+        for batch in self._spelt(steps, arcs.width, last, size):
+            self._waiting.append(batch)
+            self._waiting_count += len(batch.tokens)
+            if self._waiting_count >= WAITING_BATCHES * self._size:
+                self._finish_waiting()
+        yield from map(self._stepped, self._spelt(steps, arcs.width, kept & ~last, size))
 
-    def _stepped(self, batch: _Extensions) -> tuple[Frontier, Places]:
+    def _spelt(
+        self, arcs: _Extensions, widths: np.ndarray, wanted: np.ndarray, size: int
+    ) -> Iterator[_Extensions]:
+        """In batches, each token of the wanted arcs, whose `tokens` are places in the pool."""
+        ends, done = np.cumsum(widths * wanted), 0
+        while len(ends) and done < ends[-1]:
+            numbers = np.arange(done, min(done + size, ends[-1]))
+            arc = np.searchsorted(ends, numbers, side="right")
+            batch = arcs.at(arc)
+            tokens = self._graph.pool[batch.tokens + widths[arc] - (ends[arc] - numbers)]
+            if (still := self.open[batch.places.row]).any():
+                yield batch._replace(tokens=tokens).at(still)
+            self._on_batch()
+            done = numbers[-1] + 1 if self.open[batch.places.row[-1]] else ends[arc[-1]]
+
+    def _stepped(self, batch: _Extensions) -> _Level:
         places = batch.places
         self._spend(places.row, 1)
         read = np.isfinite(self._graph.ending[places.state]) if self._ends_only else None
@@ -139,20 +185,9 @@ class RowSearch:
         holds = self._follower.monitor.accepting[frontier.monitor[ended], 0]
         self._record(places.row[ended], holds, lambda at: frontier.prefixes.inputs(ended[at]))
 
-    def _without_last_edits(self, batch: _Extensions, edits: int) -> _Extensions:
-        """Set aside those that have only the rest of their row to read, which one call can do."""
-        places = batch.places
-        last = (places.edits == edits) & (self._graph.rest[places.state] != BRANCHING)
-        if not (self._ends_only and last.any()):
-            return batch
-        self._waiting.append(batch.at(last))
-        self._more[places.row[last]] = True
-        if sum(len(part.tokens) for part in self._waiting) >= WAITING_BATCHES * self._size:
-            self._finish_waiting()
-        return batch.at(~last)
-
     def _finish_waiting(self) -> None:
         parts, self._waiting = [part.at(self.open[part.places.row]) for part in self._waiting], []
+        self._waiting_count = 0
         if not (parts := [part for part in parts if len(part.tokens)]):
             return
         runner, graph = self._runner, self._graph
@@ -215,3 +250,12 @@ class RowSearch:
                 if real
             }
             self.unconfirmed |= not holds.all()
+
+
+def _beside(unedited: _Level, edited: _Level) -> _Level:
+    """Both as one level. The rows come first, as they did in the level that `edited` extends."""
+    (rows, own), (variants, others) = unedited, edited
+    rows = replace(rows, prefixes=replace(rows.prefixes, earlier=variants.prefixes.earlier))
+    return Frontier.chain([rows, variants]), Places(
+        *map(np.concatenate, zip(own, others, strict=True))
+    )
