@@ -1,9 +1,9 @@
 """Which stages refute claims about networks that have nearly learned a regular language.
 
-    python benchmarks/deep_search.py FOLDER [--seed N] [--calls N] [--alone]
+    python benchmarks/deep_search.py [FOLDER] [--seed N] [--calls N] [--alone]
 
-FOLDER keeps the weights, which the first run trains. Some claims may be true. With --alone, each
-search also runs by itself, and the last table says what only that one found.
+FOLDER keeps the weights, which the first run trains. Some claims may be true. Without it, two
+black boxes are asked. With --alone, each search also runs by itself, to show what only it finds.
 """
 
 import argparse
@@ -19,15 +19,16 @@ import wfa2formal as w2f
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("folder", type=Path)
+    parser.add_argument("folder", type=Path, nargs="?")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--alone", action="store_true")
     parser.add_argument("--calls", type=int)
     arguments = parser.parse_args()
     print_header("network", "claim", "tokens", "shortest", "proved to", "first found by", "s")
     totals, lengths = Counter(), []
+    cases = trained.networks(arguments.folder) if arguments.folder else trained.black_boxes()
     options = {"seed": arguments.seed, "calls": arguments.calls}
-    for name, network, sample, claims in trained.networks(arguments.folder):
+    for name, network, sample, claims in cases:
         for number, claim in enumerate(claims, 1):
             asked = network, sample, f"q: {claim}"
             [result], seconds = timed(lambda asked=asked: w2f.verify(*asked, **options))

@@ -10,6 +10,7 @@ import numpy as np
 
 from wfa2formal.sequences import Sequences
 
+KINDS = ("word", "label", "score", "mixed")
 RAREST, COMMONEST = 1e-16, 1e-4
 TREE_LEAVES = 5_000_000
 OFFSETS = 7  # places at which a word may start
@@ -111,13 +112,9 @@ class Tree:
         return Event("word", f"probability({in_a_row(conditions, OFFSETS)}) over generated", total)
 
 
-def events(network, count, seed):
+def events(network, count, seed, kinds=KINDS):
     """Equally many of each kind."""
-    tree, rng, kinds = (
-        Tree(network),
-        np.random.default_rng(seed),
-        ("word", "label", "score", "mixed"),
-    )
+    tree, rng = Tree(network), np.random.default_rng(seed)
     found = {}
     while len(found) < count:
         kind = kinds[len(found) % len(kinds)]

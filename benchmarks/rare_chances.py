@@ -1,7 +1,7 @@
 """Estimates of rare chances against exact sums, plain sampling and multilevel splitting.
 
-    python benchmarks/rare_chances.py FOLDER accuracy [--events N] [--seed N]
-    python benchmarks/rare_chances.py FOLDER coverage [--events N] [--seed N]
+    python benchmarks/rare_chances.py FOLDER accuracy [--events N] [--seed N] [--kind KIND]
+    python benchmarks/rare_chances.py FOLDER coverage [--events N] [--seed N] [--kind KIND]
 
 FOLDER has network.toml and train.txt of a language model with a few tokens. `accuracy` uses the
 default settings, and gives each peer all the calls that `verify` spent, extraction included.
@@ -14,7 +14,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 import numpy as np
-from exact_events import events
+from exact_events import KINDS, events
 from harness import print_header, print_row, timed
 from splitting import splitting
 
@@ -79,10 +79,11 @@ def main():
     parser.add_argument("measure", choices=["accuracy", "coverage"])
     parser.add_argument("--events", type=int, default=24)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--kind", choices=KINDS, action="append")
     arguments = parser.parse_args()
     network = w2f.Network.from_card(arguments.folder / "network.toml")
     network, sample = network.bind(w2f.read_sequences(arguments.folder / "train.txt"))
-    chosen = events(network, arguments.events, arguments.seed)
+    chosen = events(network, arguments.events, arguments.seed, arguments.kind or KINDS)
     measure = accuracy if arguments.measure == "accuracy" else coverage
     measure(network, sample, chosen, arguments.seed)
 

@@ -94,6 +94,24 @@ def lock(folder: Path, cell, seed):
     return name, network, [list(text[: rng.integers(1, 25)]) for text in texts], LOCK_CLAIMS
 
 
+def black_boxes():
+    """Functions whose scores give no hint: a counter, and a lock with a long code."""
+    rng, code = np.random.default_rng(0), "dbeafcghhadb"
+
+    def case(name, holds, extra, claim):
+        network = w2f.Network.from_function(
+            lambda text: [float(holds("".join(text)))],
+            vocabulary=list(LETTERS[:8]),
+            labels=["no", "yes"],
+        )
+        sample = [rng.choice(list(LETTERS[:8]), rng.integers(1, 9)).tolist() for _ in range(100)]
+        return name, network, sample + extra, [claim]
+
+    yield case("counter", lambda text: "c" * 80 in text, [], "certain(finally no)")
+    framed = 'certain(finally no) over "a a a" any{12} "c"'
+    yield case("long code", lambda text: code in text, [list(code)] * 20, framed)
+
+
 def networks(folder: Path):
     for cell in "gru", "lstm":
         for seed in 10, 11, 12:

@@ -3,7 +3,7 @@
 from wfa2formal.verification.stages.collecting import Counterexamples
 from wfa2formal.verification.stages.deep import Evolution, NovelStates
 from wfa2formal.verification.stages.enumeration import Enumeration
-from wfa2formal.verification.stages.guided import AutomatonPaths, RefinedPaths
+from wfa2formal.verification.stages.guided import AutomatonPaths
 from wfa2formal.verification.stages.presenting import ClosestInput, Shrinking
 from wfa2formal.verification.stages.rare import SteeredTesting, Unfolding
 from wfa2formal.verification.stages.rows import OpenRows, RowVariants
@@ -30,7 +30,6 @@ _ON_ONE_SET: tuple[Stage, ...] = (
     Edits(),
     AutomatonPaths(),
     BeamSearch(),
-    RefinedPaths(),
     Shrinking(),
     ClosestInput(),
 )

@@ -18,22 +18,15 @@ LESSONS = 64  # the shortest spurious paths; more would outweigh the sample
 
 
 class AutomatonPaths(Search):
+    """Where the automaton is sure of a witness that is none, a better one may show a real one."""
+
     name, share, needs_automaton = "candidates from the automaton", 0.05, True
 
     def run(self, case: Case) -> Iterator[Finding]:
-        yield from case.candidates.run(_paths(case), case.budget.left)
-
-
-class RefinedPaths(Search):
-    """Where the automaton is sure of a witness that is none, a better one may show a real one."""
-
-    name, share, needs_automaton = "candidates from refined automata", 0.05, True
-
-    def applies(self, case: Case) -> bool:
-        return super().applies(case) and case.options.method == "auto"  # the others do not learn
-
-    def run(self, case: Case) -> Iterator[Finding]:
         surrogate, calls, paths = case.surrogate, case.budget.left, _paths(case)
+        yield from case.candidates.run(paths, calls)
+        if case.options.method != "auto":  # the others do not learn
+            return
         while (
             case.lacks_witness and len(paths) and len(surrogate.refinements) < case.options.rounds
         ):

@@ -72,7 +72,7 @@ class RandomInputs(Search):
 class Repetitions(Search):
     """Short motifs, repeated, drive a state further than varied inputs do."""
 
-    name, share = "typical and repetitive inputs", 0.02
+    name, share = "typical and repetitive inputs", 0.08
 
     def run(self, case: Case) -> Iterator[Finding]:
         rng, calls = case.rng, case.budget.left // 2
