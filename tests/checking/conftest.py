@@ -12,6 +12,9 @@ def ask():
     with Storm() as storm:
         yield lambda automaton, queries, **options: Results.of(
             answer(
-                automaton, parse(queries, automaton.alphabet, automaton.labels), storm, **options
+                automaton,
+                parse(queries, automaton.alphabet, automaton.labels, of=automaton),
+                storm,
+                **options,
             )
         )

@@ -5,7 +5,10 @@ from pathlib import Path
 
 import pytest
 
+import wfa2formal as w2f
 from tests.oracles import random_automaton
+from tests.verification import networks
+from wfa2formal.api.automata import InteractiveAutomaton
 
 DOCS = Path(__file__).parents[2] / "docs"
 WORDS = "today says new report rangers win again stocks fall on oil prices"
@@ -31,10 +34,22 @@ def table_examples(heading):
 @pytest.fixture
 def run(ask, tmp_path):
     (tmp_path / "words.txt").write_text("oil\nreport\n")
+    (tmp_path / "synonyms.txt").write_text("stocks prices\ntoday again\n")
+    (tmp_path / "test.txt").write_text("stocks fall\nrangers win again\n")
 
     def run(text):
         (tmp_path / "page.wq").write_text(text)
-        results = ask(WRITER if "generated" in text else NEWS, tmp_path / "page.wq")
+        if re.search(r"for row|other\(", text):
+            old, new = (
+                networks.elman(seed, 12, 4).network(WORDS.split(), TOPICS) for seed in (0, 1)
+            )
+            against = new if "other(" in text else None
+            results = w2f.verify(old, [WORDS], tmp_path / "page.wq", against=against, states=4)
+            assert all(result.network for result in results)
+            return
+        results = ask(
+            WRITER if re.search("generated|foreseen", text) else NEWS, tmp_path / "page.wq"
+        )
         assert len(results) == len(re.findall(r"^\w+:", text, re.MULTILINE))
         for result in results:
             assert result.value is not None or "probability 0" in result.notes[0]
@@ -42,7 +57,7 @@ def run(ask, tmp_path):
     return run
 
 
-@pytest.mark.parametrize("page", ["queries.md", "cookbook.md"])
+@pytest.mark.parametrize("page", ["queries.md", "cookbook.md", "rows.md", "two-networks.md"])
 def test_query_files(run, page):
     assert blocks(page, "wq")
     for block in blocks(page, "wq"):
@@ -60,7 +75,8 @@ def test_the_tables_of_the_reference(run):
 
 
 def test_the_python_example(ask):
-    names = {"automaton": NEWS}
-    exec(*blocks("cookbook.md", "python"), names)
+    names = {"automaton": InteractiveAutomaton.of(NEWS)}
+    exec("".join(blocks("cookbook.md", "python")), names)
+    assert names["label"] == NEWS.predict(["stocks fall on oil prices"])[0]
     checked = ask(NEWS, "q: probability(eventually health within 5)")["q"].value
     assert names["by_step"][5] == names["by_state"][NEWS.start] == pytest.approx(checked)

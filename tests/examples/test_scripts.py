@@ -59,3 +59,10 @@ def test_the_gate_fails_only_the_bad_model(run, weight, failures):
         run("ci_gate.py", weight)
     assert stop.value.code == failures
     assert len(ElementTree.parse("gate.xml").findall(".//failure")) == failures
+
+
+def test_retraining_on_counterexamples_makes_the_claim_hold(run):
+    script = run("retraining.py")
+    assert script["shares"][0] < 0.9 and outcome(script["result"]) == ("holds", "proved")
+    padded = [script["VOCABULARY"].index(word) for word in [*script["rows"][1], *["please"] * 4]]
+    assert script["model"](torch.tensor([padded])).argmax() == 1
