@@ -1,22 +1,23 @@
 """Questions about each row, beside a plain batched torch loop over all variants.
 
-    python benchmarks/rows.py FOLDER [NETWORK ...] [--rows N ...]
+    python benchmarks/rows.py FOLDER [NETWORK ...] [--rows N ...] [--groups N]
 
 FOLDER has a folder for each text classifier, with network.toml, train.txt and test.txt. Rows are
 the test file's, repeated with the training file's if there are too few. Both sides get the same
 rows, and must find the same ones to fail. The command is set against the loop as a script of its
-own, so that both pay for starting Python and torch.
+own, so that both pay for starting Python and torch. Times are CPU seconds.
 """
 
 import argparse
 import inspect
 import json
+import os
 import subprocess
 import sys
-import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
+from importlib import import_module
 from itertools import combinations, islice, product
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -29,17 +30,22 @@ import wfa2formal as w2f
 from wfa2formal.networks.cards.reading import open_card
 
 FILLERS, APPENDED = 8, 2
-GROUPS, GROUP_SIZE, SWAPS = 40, 3, 2  # of words of like frequency, after the 50 commonest
+GROUP_SIZE, SWAPS = 3, 2  # of words of like frequency, after the 50 commonest
+SWAPPED_WORDS = 20  # rows are cut, or the loop would take hours on the longest
 BATCH = 1024
 PATTERNS = {"appended": f"row filler{{0,{APPENDED}}}", "swaps": f"swaps(row, alike, edits={SWAPS})"}
 
 
-def write_task(network: Path, folder: Path, count: int) -> None:
+def write_task(network: Path, folder: Path, count: int, group_count: int) -> None:
     train, test = ((network / it).read_text().splitlines() for it in ("train.txt", "test.txt"))
-    (folder / "rows.txt").write_text("\n".join(((test + train) * 2)[:count]))
+    rows = ((test + train) * 2)[:count]
+    (folder / "appended.txt").write_text("\n".join(rows))
+    (folder / "swaps.txt").write_text(
+        "\n".join(" ".join(it.split()[:SWAPPED_WORDS]) for it in rows)
+    )
     counts = Counter(word for line in train for word in line.split())
     words = [word for word, _ in counts.most_common()[50:] if word[0] != "<"]
-    groups = [words[at : at + GROUP_SIZE] for at in range(0, GROUPS * GROUP_SIZE, GROUP_SIZE)]
+    groups = [words[at : at + GROUP_SIZE] for at in range(0, group_count * GROUP_SIZE, GROUP_SIZE)]
     (folder / "words.json").write_text(json.dumps([words[:FILLERS], groups]))
     for kind, pattern in PATTERNS.items():
         (folder / f"{kind}.wq").write_text(
@@ -72,7 +78,7 @@ def plain_loop(module: Any, card: dict[str, Any], folder: Path, kind: str) -> li
         ids[it]: [ids[mate] for mate in group if mate != it] for group in groups for it in group
     }
     by_length, own, failing = defaultdict(list), {}, set()
-    for number, line in enumerate((folder / "rows.txt").read_text().splitlines(), 1):
+    for number, line in enumerate((folder / f"{kind}.txt").read_text().splitlines(), 1):
         row = [ids.get(word, ids[card["unknown"]]) for word in line.split()]
         for variant in variants(kind, row, [ids[word] for word in fillers], mates):
             by_length[len(variant)].append((number, variant))
@@ -93,19 +99,23 @@ def plain_loop(module: Any, card: dict[str, Any], folder: Path, kind: str) -> li
 
 
 def with_wfa2formal(network: w2f.Network, folder: Path, kind: str) -> list[int]:
-    [result] = w2f.verify(network, w2f.read_sequences(folder / "rows.txt"), folder / f"{kind}.wq")
+    [result] = w2f.verify(
+        network, w2f.read_sequences(folder / f"{kind}.txt"), folder / f"{kind}.wq"
+    )
     return [row.row for row in result.rows if row.verdict != "holds"]
 
 
 def clocked(work: Callable[[], Any]) -> tuple[Any, float]:
-    started = time.perf_counter()
-    return work(), time.perf_counter() - started
+    """With the CPU time of child processes."""
+    started = sum(os.times()[:4])
+    return work(), sum(os.times()[:4]) - started
 
 
 def measure(home: Path, folder: Path, kind: str) -> list[str]:
     card = home / "network.toml"
     (module, keys), network = open_card(card), w2f.Network.from_card(card)
     wanted, loop = clocked(partial(plain_loop, module.eval(), keys, folder, kind))
+    import_module("wfa2formal.api.verifying")  # a program pays for that once
     found, python = clocked(partial(with_wfa2formal, network, folder, kind))
     if found != wanted:
         raise SystemExit(f"The two disagree on the rows {sorted({*found} ^ {*wanted})}.")
@@ -113,7 +123,7 @@ def measure(home: Path, folder: Path, kind: str) -> list[str]:
         clocked(partial(subprocess.run, [sys.executable, *words], capture_output=True))
         for words in (
             [__file__, card, "--loop", folder, kind],
-            ["-m", "wfa2formal", "verify", card, folder / "rows.txt", folder / f"{kind}.wq"],
+            ["-m", "wfa2formal", "verify", card, folder / f"{kind}.txt", folder / f"{kind}.wq"],
         )
     )
     if script[0].returncode or command[0].returncode > 1:
@@ -127,6 +137,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("networks", nargs="*", default=["news", "toxic"])
     parser.add_argument("--rows", type=int, nargs="+", default=[1000, 10_000])
+    parser.add_argument("--groups", type=int, default=1000)
     parser.add_argument("--loop", nargs=2, help=argparse.SUPPRESS)
     given = parser.parse_args()
     if given.loop:
@@ -138,7 +149,7 @@ def main() -> None:
     )
     for name, count in product(given.networks, given.rows):
         with TemporaryDirectory() as folder:
-            write_task(given.folder / name, Path(folder), count)
+            write_task(given.folder / name, Path(folder), count, given.groups)
             for kind in PATTERNS:
                 print_row(
                     name, f"{count:,}", kind, *measure(given.folder / name, Path(folder), kind)
