@@ -9,11 +9,12 @@ from torch import nn
 
 from tests.networks.forms import KEYS, Lstm, assert_scores
 from wfa2formal.errors import NetworkError
-from wfa2formal.networks import Capability, Network
+from wfa2formal.networks import Capability, Network, card_files
 
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")
 pytestmark = pytest.mark.filterwarnings("ignore")  # the exporter's
+
 BOTH = {0: "batch", 1: "time"}
 
 
@@ -124,6 +125,8 @@ def test_the_digest_covers_external_weights(name):
     export(module := Lstm(), (ids(4, 5),), ids=BOTH)
     where = {"location": name, "all_tensors_to_one_file": bool(name), "size_threshold": 0}
     onnx.save(onnx.load("m.onnx"), "m.onnx", save_as_external_data=True, **where)
+    Path("card.toml").write_text('module = "m.onnx"\nlabels = ["a", "b"]')
+    assert Path(name or "head.weight") in card_files("card.toml")
     assert_scores(network := load(), module)
     weights = Path(name or "head.weight")
     weights.write_bytes((-np.fromfile(weights, np.float32)).tobytes())

@@ -11,6 +11,7 @@ from wfa2formal.errors import NetworkError, suggestion
 from wfa2formal.files import FilePath, read_text
 from wfa2formal.networks.cards.user_code import resolve, running
 from wfa2formal.networks.names import read_names
+from wfa2formal.networks.onnx.contents import ModelFile
 
 _TEXT_KEYS = "task module weights unknown padding start end outputs tokenizer input_axes mask"
 KEYS: dict[str, tuple[type, ...]] = dict.fromkeys(_TEXT_KEYS.split(), (str,)) | {
@@ -63,7 +64,11 @@ def card_files(path: FilePath) -> list[Path]:
         card = read_card(path)
     values = (card.get(key) for key in ("module", "weights", "vocabulary", "labels", "tokenizer"))
     names = (re.sub(r"(?<=\.py):.*", "", value) for value in values if isinstance(value, str))
-    return [Path(path), *(Path(path).parent / name for name in names)]
+    files = [Path(path), *(Path(path).parent / name for name in names)]
+    graphs = (
+        ModelFile(file) for file in files if file.suffix.lower() == ".onnx" and file.is_file()
+    )
+    return files + [weights for graph in graphs for weights in graph.weight_files]
 
 
 @contextmanager
