@@ -155,6 +155,7 @@ class Result:
     notes: tuple[str, ...] = ()  # as the views word them; filled in last, for the caller
     query: Query = field(repr=False, compare=False)
     doubts: Doubt = field(default=Doubt.NONE, repr=False)
+    seconds: float = field(default=0.0, repr=False, compare=False)  # spent on this query alone
 
     # From the automaton.
     failure: str | None = field(default=None, repr=False)  # the error that left it no value

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import math
+import time
 from dataclasses import replace
 
 from wfa2formal.automata import Automaton
@@ -28,8 +29,9 @@ def answer(
     compiler, found = Compiler(automaton, queries, portable=False), {}
     for place, query in enumerate(compiler.queries, 1):
         _log.info("Checking %s (%d of %d)", query.name, place, len(queries))
-        result = _answer(compiler, query, storm, timeout)
-        found[query] = _doubted(result, automaton, storm, timeout)
+        started = time.monotonic()
+        result = _doubted(_answer(compiler, query, storm, timeout), automaton, storm, timeout)
+        found[query] = replace(result, seconds=time.monotonic() - started)
     return ResultSet(
         results=tuple(found[query] for query in queries),
         text=queries.text,

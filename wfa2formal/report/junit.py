@@ -33,9 +33,7 @@ def render(results: ResultSet, invocation: Invocation | None) -> str:
         element.set("tests", str(len(results)))
         element.set("failures", str(len(suite.findall("testcase/failure"))))
         element.set("errors", str(len(suite.findall("testcase/error"))))
-    # CI systems require a time. A measured one would make equal results give different files.
-    for element in root, suite, *suite.iter("testcase"):
-        element.set("time", "0")
+        element.set("time", f"{sum(result.seconds for result in results):.3f}")
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
 
@@ -60,6 +58,7 @@ def _fill(case: Element, result: Result, results: ResultSet) -> None:
     text = f"{visible_lines(result.query.text)}\n{_text(lines)}"
 
     case.set("name", visible(result.name))
+    case.set("time", f"{result.seconds:.3f}")
     message = visible("; ".join([outcome, *facts]))
     if status == VIOLATED:
         SubElement(case, "failure", type="violated", message=message).text = text

@@ -33,6 +33,7 @@ class Case:
     ) -> None:
         self.query, self.pattern, self.findings = query, query.inputs.pattern, Findings()
         self.runner, self.surrogate, self.budget, self.options = runner, surrogate, budget, options
+        self.seconds = 0.0  # that its stages have taken
         self.rows = rows  # under `for row`
         self.findings += (RowResult(row=1 + at) for at in range(len(rows.written) if rows else 0))
         # Seeded by its own text, a query gets the same answer whatever stands beside it.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import math
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -111,13 +112,14 @@ class Session:
 
     def _try(self, stage: Stage, case: Case, waiting: int) -> None:
         _log.info("%s: trying %s", case.query.name, stage.name)
-        known, calls = len(case.findings), self._network.calls
+        known, calls, started = len(case.findings), self._network.calls, time.monotonic()
         try:
             with self._budget.portion(stage.share, waiting):
                 for finding in stage.run(case):
                     case.findings.append(finding)
         except OutOfTime:
             case.findings.append(Doubt.OUT_OF_TIME)
+        case.seconds += time.monotonic() - started
         tried = Findings(case.findings[known:]).of(Tried)
         if inputs := sum(one.inputs for one in tried):
             spent, witnesses = self._network.calls - calls, sum(one.witnesses for one in tried)
@@ -136,6 +138,7 @@ class Session:
             evidence=evidence,
             network=interval.estimate if interval and (exhaustive or not witness) else None,
             doubts=findings.doubts | (checked.doubts & Doubt.NO_LENGTHS),
+            seconds=case.seconds,
             exhaustive=exhaustive,
             proved_to_length=findings.cleared if findings.cleared >= 0 else None,
             shortest=witness is not None and witness.length == findings.cleared + 1,
