@@ -12,7 +12,7 @@ from wfa2formal.verification.surrogate import Surrogate
 
 BY_NAME = {type(stage).__name__: stage for stage in STAGES}
 SEARCHES = [name for name, stage in BY_NAME.items() if isinstance(stage, Search)]
-NEEDS = {"Edits": ["Repetitions"]}  # it has nothing to edit otherwise
+NEEDS = {"TokenEdits": ["Repetitions"]}  # it has nothing to edit otherwise
 
 
 def alone(network, sample, query, **options):

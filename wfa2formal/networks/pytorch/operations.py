@@ -93,7 +93,7 @@ class Loops:
         ]
 
 
-class Steering(TorchFunctionMode):
+class CarriedValues(TorchFunctionMode):
     """Gives the loops' first step its state, and leaves the last step's in `values`."""
 
     def __init__(self, loops: Loops) -> None:
@@ -107,7 +107,7 @@ class Steering(TorchFunctionMode):
                 self._reads.setdefault(port[:2], {})[port.position] = slot
         self._functions = {site[0] for site, _ in (*self._reads, *self._writes)}
 
-    def starting_from(self, values: list[Tensor]) -> "Steering":
+    def starting_from(self, values: list[Tensor]) -> "CarriedValues":
         self._given, self.values = values, list(values)
         self._counts.clear()
         return self

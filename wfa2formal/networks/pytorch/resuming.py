@@ -14,7 +14,7 @@ from torch.nn.utils.rnn import PackedSequence
 
 from wfa2formal.networks.backend import States
 from wfa2formal.networks.backends.conventions import Convention
-from wfa2formal.networks.pytorch.operations import Loops, Recorder, StableSorting, Steering
+from wfa2formal.networks.pytorch.operations import CarriedValues, Loops, Recorder, StableSorting
 from wfa2formal.networks.pytorch.results import as_array, tensors
 
 # Primes, unlikely to be the size of anything else.
@@ -106,7 +106,7 @@ class Resumable:
         # A layer that is called at every step is part of a loop.
         self._layers = [layer for layer in layers if layer.calls == 1]
         loops = Loops(recorder.operations, _PROBE_STEPS)
-        self._steering = Steering(loops) if loops.carried else None
+        self._steering = CarriedValues(loops) if loops.carried else None
         # Packing sorts too, but a layer undoes that sort for its state.
         sorts = any(operation.name in StableSorting.NAMES for operation in recorder.operations)
         self._sorts = sorts and not any(layer.unsorts for layer in self._layers)

@@ -7,7 +7,7 @@ import numpy as np
 from wfa2formal.verification.frontier import Frontier
 
 
-class Grid:
+class StateGrid:
     """A filter that passes one prefix for each cell, pattern state and monitor state."""
 
     def __init__(self, size: int, spacing: float, rng: np.random.Generator) -> None:

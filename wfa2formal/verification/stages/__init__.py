@@ -9,7 +9,12 @@ from wfa2formal.verification.stages.rare import SteeredTesting, Unfolding
 from wfa2formal.verification.stages.rows import OpenRows, RowVariants
 from wfa2formal.verification.stages.sample import SampleSearch
 from wfa2formal.verification.stages.sampling import SampleTesting, TextTesting, UniformTesting
-from wfa2formal.verification.stages.searching import BeamSearch, Edits, RandomInputs, Repetitions
+from wfa2formal.verification.stages.searching import (
+    BeamSearch,
+    RandomInputs,
+    Repetitions,
+    TokenEdits,
+)
 from wfa2formal.verification.stages.shortest import ShortestFirst
 from wfa2formal.verification.stages.stage import Stage
 
@@ -27,14 +32,14 @@ _ON_ONE_SET: tuple[Stage, ...] = (
     ShortestFirst(),
     NovelStates(),
     Evolution(),
-    Edits(),
+    TokenEdits(),
     AutomatonPaths(),
     BeamSearch(),
     Shrinking(),
     ClosestInput(),
 )
 # A row that is too large to run gets the searches that need few calls.
-_ON_A_ROW = (RandomInputs(), AutomatonPaths(), BeamSearch(), Edits())
+_ON_A_ROW = (RandomInputs(), AutomatonPaths(), BeamSearch(), TokenEdits())
 STAGES = (RowVariants(), *_ON_ONE_SET, OpenRows(_ON_A_ROW), Counterexamples())
 
 __all__ = ["STAGES", "Stage"]

@@ -14,7 +14,7 @@ from wfa2formal.verification.case import Case
 from wfa2formal.verification.findings import Finding
 from wfa2formal.verification.search.breadth import BreadthFirst
 from wfa2formal.verification.search.evolution import Population, offspring
-from wfa2formal.verification.search.novelty import Grid
+from wfa2formal.verification.search.novelty import StateGrid
 from wfa2formal.verification.stages.searching import Search, shortest_known
 
 TYPICAL_PREFIXES = 1000  # of the sample, whose states set the scale of the first grid
@@ -42,7 +42,7 @@ class NovelStates(Search):
         spacing, spent = float(np.median(np.ptp(hidden, axis=0))) or 1.0, 0
         calls, deepest = case.budget.left, case.walker.to_go[0] + DEEPEST
         for _ in range(GRIDS):
-            grid, spacing = Grid(hidden.shape[1], spacing, case.rng), spacing / FINER
+            grid, spacing = StateGrid(hidden.shape[1], spacing, case.rng), spacing / FINER
             search = BreadthFirst(
                 runner, case.query, follower, case.walker, case.rng, shortest_known(case)
             )

@@ -107,8 +107,8 @@ class BeamSearch(Search):
                 yield from case.candidates.run(case.walker.fit(prefixes, case.rng), calls // 25)
 
 
-class Edits(Search):
-    """Edits the closest input that has untried edits. The end comes first, being cheapest."""
+class TokenEdits(Search):
+    """TokenEdits the closest input that has untried edits. The end comes first, being cheapest."""
 
     name, share = "edits of the closest inputs", 0.25
 

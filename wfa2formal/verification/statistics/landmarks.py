@@ -16,7 +16,7 @@ from wfa2formal.verification.frontier import Frontier, PrefixTree
 from wfa2formal.verification.runner import Runner
 from wfa2formal.verification.search.robustness import margin
 from wfa2formal.verification.statistics.outcomes import Fates
-from wfa2formal.verification.statistics.values import Transitions
+from wfa2formal.verification.statistics.values import FiniteModel
 
 AXES = 16  # principal components, in which distance is measured
 FITTED = 500  # states are enough to find those
@@ -47,7 +47,7 @@ class Landmarks:
             odds = (odds[:, None] * _blurred(margins, neighbours)).reshape(-1, len(tokens))
         arrivals = self._arrivals(tokens, self.nearest(there.states), odds)
         row_of = np.arange(count * size).reshape(count, size)
-        self.model = Transitions(outputs.scores, np.arange(size), row_of, arrivals)
+        self.model = FiniteModel(outputs.scores, np.arange(size), row_of, arrivals)
 
     def nearest(self, states: States, other_than: np.ndarray | None = None) -> np.ndarray:
         points = (self._network.hidden(states) - self._centre) @ self._axes

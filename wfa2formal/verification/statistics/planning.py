@@ -23,7 +23,7 @@ from wfa2formal.verification.statistics.steering import (
     MarginSteering,
 )
 from wfa2formal.verification.statistics.sweep import LEAST_WIDTH, Steering, Sums, Sweeper
-from wfa2formal.verification.statistics.values import Transitions, Values, most_states
+from wfa2formal.verification.statistics.values import FiniteModel, Values, most_states
 
 PILOT_SHARE = 0.04  # of the calls, for each narrow sweep and for each set of landmarks
 FRUITLESS_DEPTH = 200  # each length has an overhead, so many sweeps this deep take a minute
@@ -70,7 +70,7 @@ def steered(
     assert kind is not None
     chances = kind(query.inputs, runner)
     if automaton is not None and automaton.states <= min(most_states(fates), MOST_BELIEFS):
-        model = Transitions.of(automaton, fates)
+        model = FiniteModel.of(automaton, fates)
         for outcome in sought:
             steerings.append(AutomatonSteering(automaton, Values(model, chances, fates, outcome)))
     for outcome in sought:

@@ -23,7 +23,7 @@ CLOSE_ENOUGH = 1.01  # steering needs only the size of a value
 
 
 @dataclass(frozen=True, eq=False)
-class Transitions:
+class FiniteModel:
     """A finite model of the network, in the terms of one query."""
 
     scores: np.ndarray  # (states, labels)
@@ -32,7 +32,7 @@ class Transitions:
     arrivals: dict[tuple[int, int], csr_array]  # for a group and a letter: (rows, states)
 
     @classmethod
-    def of(cls, automaton: Automaton, fates: Fates) -> Transitions:
+    def of(cls, automaton: Automaton, fates: Fates) -> FiniteModel:
         pairs = fates.group * automaton.classes + automaton.token_class
         _, examples, kind = np.unique(pairs, return_index=True, return_inverse=True)
         steps = Steps.of(automaton, tokens=fates.examples)
@@ -57,7 +57,7 @@ def most_states(fates: Fates) -> int:
 class Values:
     """Solved by value iteration, and again whenever the network shows the monitor a new letter."""
 
-    def __init__(self, model: Transitions, chances: Chances, fates: Fates, outcome: int) -> None:
+    def __init__(self, model: FiniteModel, chances: Chances, fates: Fates, outcome: int) -> None:
         self.model, self._fates, self._outcome = model, fates, outcome
         self._moves = [self._moves_at(place, chances) for place in range(len(fates.successor))]
         self._groups = fates.group[np.unique(model.kind, return_index=True)[1]]  # of each kind
