@@ -22,6 +22,7 @@ from wfa2formal.errors import Wfa2FormalError
 
 BAD_INPUT = 2
 INTERRUPTED, CLOSED_PIPE = 130, 141  # as a shell reports SIGINT and SIGPIPE
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # a few megabytes
 
 
 class Terminated(BaseException):
@@ -42,6 +43,17 @@ def _signals_as_exceptions() -> Iterator[None]:
     finally:
         for number in fatal:
             signal.signal(number, signal.SIG_DFL)
+
+
+@contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """Each full collection walks all of torch's objects, which costs a short run a sixth."""
+    usual = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def _show_version(wanted: bool) -> None:
@@ -119,7 +131,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     log.setLevel(logging.INFO)
     log.addHandler(handler)
     try:
-        with _signals_as_exceptions():
+        with _signals_as_exceptions(), _seldom_collecting():
             status = _run(arguments)
     except Terminated as stop:
         status = 128 + stop.args[0]
