@@ -13,7 +13,9 @@ import wfa2formal as w2f
 from tests import oracles
 from tests.report.test_formats import SCHEMA
 from tests.verification import networks
+from wfa2formal.alphabet import Alphabet
 from wfa2formal.errors import QueryError, SampleError
+from wfa2formal.query.groups import split_group
 
 TOKENS, LABELS = "abcd", ["x", "y", "z"]
 GROUPS = [["a", "b"], ["b", "c"]]
@@ -204,7 +206,46 @@ def test_a_synonym_list_from_the_wild_is_usable(tmp_path, line):
         spotter(["dumb"], ["hi", "you", "dumb"]), ["hi", "hi you"], tmp_path / "q.wq"
     )
     assert [row.witness for row in result.rows] == [None, ["hi", "dumb"]]
-    assert "4 of the groups' 6 words" in result.notes[0]
+    assert f"{4 - ('art' in line)} of the groups' 6 words" in result.notes[0]
+    assert ("are several tokens and are left out" in result.notes[-1]) == ("art" in line)
+
+
+@pytest.mark.parametrize(
+    ("line", "entries"),
+    [
+        ("# good and bad words", []),
+        ("#good words", []),
+        ("#, good", []),
+        ("#happy, good", ["#happy", "good"]),
+        ("good fine # not bad", ["good", "fine"]),
+        ("good, fine => bad", ["good", "fine", "bad"]),
+        ("good -> bad", ["good", "bad"]),
+        ("good: fine, bad", ["good", "fine", "bad"]),
+        ("good\tfine,bad", ["good", "fine", "bad"]),
+        ("good , fine", ["good", "fine"]),
+        ("nyc\tnew york", ["nyc", "new york"]),
+        ("new york, nyc", ["new york", "nyc"]),
+        ("1,000 good", ["1,000", "good"]),
+        ("1,000\tmany", ["1,000", "many"]),
+        (". , ;", [".", ",", ";"]),
+        ('"#", ",", "a ""b"""', ["#", ",", 'a "b"']),
+        ('"good, bad', ['"good', "bad"]),
+        pytest.param("x" * 200_000 + ", bad", ["x" * 200_000, "bad"], id="long"),
+    ],
+)
+def test_the_entries_of_a_line_of_synonyms(line, entries):
+    tokens = ("good", "fine", "bad", "new", "york", "york,", "nyc", "1,000", "#happy", *".,;")
+    assert split_group(line, Alphabet(tokens)) == entries
+
+
+def test_a_group_s_words_are_spelt_by_the_tokenizer():
+    query = """groups g = [["You", "Dumb"], ["hi", "hi"]]
+        q: certain(finally fine) over swaps(row, g, edits=1) for row in sample"""
+    tokens = ["hi", "you", "dumb"]
+    lowered = spotter(["dumb"], tokens, tokenizer=lambda text: text.lower().split())
+    assert w2f.verify(lowered, ["Hi You"], query)["q"].witness == ["hi", "dumb"]
+    [result] = w2f.verify(spotter(["dumb"], tokens), ["hi you"], query)
+    assert "such as You, are tokens in lower case" in result.notes[1]
 
 
 def test_an_unknown_word_of_a_row_is_swapped_as_it_was_written():

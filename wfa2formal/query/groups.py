@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-import csv
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from unicodedata import normalize
 
 from wfa2formal.alphabet import Alphabet
 
-_SEPARATORS = "\t,;|"
+_SEPARATOR = r"[,;|]|=>|->|:(?=\s|$)"
+_CELL = re.compile(rf'\s*"((?:[^"]|"")*)"\s*(?:{_SEPARATOR}|$)|(.*?)(?:{_SEPARATOR}|$)')
+_ENDS_A_CELL = re.compile(rf"\w(?:{_SEPARATOR})(?:\s|$)|\w\s+(?:{_SEPARATOR})\s+\w")
+_COMMENT = re.compile(r"(?:^|\s)#+(?:\s|$)")
 
 
 class Groups:
@@ -33,6 +36,11 @@ class Groups:
         """The words that are no token."""
         return [word for word in self._groups_of if self._alphabet.find(word) is None]
 
+    @property
+    def phrases(self) -> list[str]:
+        """The strangers that are split into several tokens, and so cannot replace one."""
+        return [word for word in self.strangers if len(self._alphabet.words(word)) > 1]
+
     def mates(self, word: str) -> list[int]:
         """The other tokens that a word may become."""
         groups = self._groups_of.get(normalize("NFC", word), ())
@@ -46,15 +54,30 @@ class Groups:
 
     def _spelling(self, word: str) -> str:
         """As in a row that holds the word."""
-        words = self._alphabet.words([word])
-        return normalize("NFC", words[0] if len(words) == 1 else word)
+        if self._alphabet.find(word) is None:
+            words = self._alphabet.words(word)
+            word = words[0] if len(words) == 1 and words[0] != self._alphabet.unknown else word
+        return normalize("NFC", word)
 
 
 def split_group(line: str, alphabet: Alphabet) -> list[str]:
-    """The words of a line, parted by white space or, as in a table, by tabs, commas or the like."""
+    """The entries of a line, parted by tabs, commas, arrows or the like, or else by white space."""
+
+    def known(word: str) -> bool:
+        return alphabet.find(word) is not None
+
+    line = _COMMENT.split(line, maxsplit=1)[0].strip()
     words = line.split()
-    separator = next((mark for mark in _SEPARATORS if mark in line), None)
-    if separator is None or all(alphabet.find(word) is not None for word in words):
-        return words
-    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    if not words or (line[0] == "#" and not known(_cells(words[0])[0])):
+        return []
+    if "\t" in line:
+        parts = map(str.strip, line.split("\t"))
+        return [cell for part in parts for cell in ([part] if known(part) else _cells(part))]
+    # The marks may be tokens themselves, or parts of one, as in "1,000 thousand".
+    literal = len(words) > 1 and all(map(known, words)) and not _ENDS_A_CELL.search(line)
+    return words if literal or not re.search(_SEPARATOR, line) else _cells(line)
+
+
+def _cells(text: str) -> list[str]:
+    cells = (quoted.replace('""', '"') or plain for quoted, plain in _CELL.findall(text))
     return [cell.strip() for cell in cells if cell.strip()]

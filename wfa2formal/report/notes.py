@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from wfa2formal.alphabet import Alphabet
 from wfa2formal.automata import Automaton
 from wfa2formal.query import (
     Apply,
@@ -16,6 +17,7 @@ from wfa2formal.query import (
     holds_at,
     tests,
 )
+from wfa2formal.query.groups import Groups
 from wfa2formal.report.spelling import name, percent
 from wfa2formal.results import Doubt, Result, ResultSet
 
@@ -98,13 +100,7 @@ def _on_emptiness(result: Result, results: ResultSet) -> Iterator[str]:
     if query.inputs.pattern.empty and query.inputs.listed:
         yield "The pattern has no input, because a token set in it is empty."
     for groups in query.inputs.groups if isinstance(query.inputs, RowInputs) else ():
-        if strangers := groups.strangers:
-            unknown = results.alphabet.unknown
-            fate = "are left out" if unknown is None else f"are read as {name(unknown)}"
-            yield (
-                f"{len(strangers):,} of the groups' {len(groups.words):,} words, such as "
-                f"{name(strangers[0])}, are not in the vocabulary and {fate}."
-            )
+        yield from _on_groups(groups, results.alphabet)
     observes = isinstance(query.inputs, ObservedInputs) and counts.any()
     for test in query.tests:
         if not (isinstance(test, Reads) and test.tokens.text):  # no set that the user wrote
@@ -113,6 +109,22 @@ def _on_emptiness(result: Result, results: ResultSet) -> Iterator[str]:
             yield f"The token set {test.tokens.text} is empty."
         elif observes and not counts[test.tokens.array].any():
             yield f"The sample has no step where {describe_formula(test)}."
+
+
+def _on_groups(groups: Groups, alphabet: Alphabet) -> Iterator[str]:
+    def some(words: list[str]) -> str:
+        example = name(words[0][:80])
+        return f"{len(words):,} of the groups' {len(groups.words):,} words, such as {example},"
+
+    phrases = dict.fromkeys(groups.phrases)
+    if strangers := [word for word in groups.strangers if word not in phrases]:
+        unknown = alphabet.unknown
+        fate = "are left out" if unknown is None else f"are read as {name(unknown)}"
+        yield f"{some(strangers)} are not in the vocabulary and {fate}."
+    if capitals := [word for word in strangers if alphabet.find(word.lower()) is not None]:
+        yield f"{some(capitals)} are tokens in lower case. `normalise = true` reads them so."
+    if phrases:
+        yield f"{some([*phrases])} are several tokens and are left out, since a swap replaces one."
 
 
 def _on_automaton(result: Result, automaton: Automaton) -> Iterator[str]:
