@@ -8,7 +8,7 @@ import pytest
 import wfa2formal as w2f
 from tests.report.test_formats import SCHEMA
 from tests.verification import networks
-from wfa2formal.errors import NetworkError
+from wfa2formal.errors import NetworkError, SampleError
 
 TOKENS, LABELS = "abc", ["x", "y", "z"]
 INPUTS = [text for length in range(1, 5) for text in product(TOKENS, repeat=length)]
@@ -117,3 +117,66 @@ def test_different_labels_are_refused():
     network, other = (networks.elman(0).network(TOKENS, labels) for labels in (LABELS, "xyw"))
     with pytest.raises(NetworkError, match="only the other has 'w'"):
         w2f.compare(network, other, ["a"])
+
+
+def finder(word, vocabulary, **keys):
+    return w2f.Network.from_function(
+        lambda tokens: [float(word in tokens)],
+        vocabulary=vocabulary,
+        labels=["no", "yes"],
+        outputs="probabilities",
+        **keys,
+    )
+
+
+def agreement(network, other, sample):
+    query = "q: certain(finally (agree and yes)) over row for row in sample"
+    return [row.verdict for row in w2f.verify(network, sample, query, against=other)["q"].rows]
+
+
+def test_ids_stay_the_first_network_s_when_the_other_lacks_a_token():
+    network, other = finder("b", ["a", "b", "c"]), finder("b", ["b", "c"])
+    assert agreement(network, other, np.array([[1], [2]])) == ["holds", "violated"]
+
+
+def test_each_network_normalises_a_token_by_its_own_vocabulary():
+    keys = {"unknown": "?", "normalise": True}
+    network, other = finder("ok", ["a", "ok", "?"], **keys), finder("OK", ["a", "OK", "?"], **keys)
+    assert agreement(network, other, ["a OK", "ok", "Ok", "a"]) == [*["holds"] * 3, "violated"]
+
+
+def test_a_marker_of_one_network_is_no_input_to_the_pair():
+    tokens = ["<pad>", "a", "?"]
+    network, other = (finder("?", tokens, unknown="?", padding=it) for it in (None, "<pad>"))
+    query = "q: certain(finally agree) over any{1,2}"
+    assert w2f.verify(network, ["a <pad>"], query, against=other)["q"].verdict == "holds"
+
+
+def test_tokenizers_of_one_name_must_split_alike():
+    network = finder("b", ["a", "b"], tokenizer=lambda text: text.split())
+    other = finder("b", ["a", "b"], tokenizer=lambda text: text.split()[:2])
+    assert agreement(network, other, ["a b"]) == ["holds"]
+    with pytest.raises(SampleError, match="split 'a a b' differently"):
+        agreement(network, other, ["a a b"])
+
+
+def test_two_steppers_with_finitely_many_states_are_proved_alike():
+    class Count:
+        def __init__(self, modulus, dtype):
+            self.modulus, self.dtype = modulus, dtype
+
+        def initial_state(self, count):
+            return np.zeros(count, self.dtype)
+
+        def step(self, states, tokens):
+            return (states + (tokens == 0)) % self.modulus
+
+        def output(self, states):
+            return np.eye(2)[states.astype(int) % 2]
+
+    network, other = (
+        w2f.Network.from_stepper(it, vocabulary=["a", "b"], labels=["even", "odd"])
+        for it in (Count(2, np.int16), Count(6, np.float32))
+    )
+    found = w2f.compare(network, other, ["a b", "b"], calls=2000)
+    assert (found.status, found[0].evidence) == (0, "proved")

@@ -47,6 +47,7 @@ class Alphabet:
     marker_ids: tuple[int, ...] | None = None  # where the network's vocabulary holds markers
     scale: np.ndarray | None = None  # (width,) each feature's unit, for distances to the codebook
     normalise: bool | None = None  # the card's key of that name
+    numbered_by: Alphabet | None = None  # whose vocabulary ids a sample holds, if not this one's
 
     def __len__(self) -> int:
         return len(self.tokens)
@@ -235,6 +236,8 @@ class Alphabet:
 
     @cached_property
     def _vocabulary(self) -> dict[float, str] | None:
+        if self.numbered_by is not None:
+            return self.numbered_by._vocabulary
         if self.markers and self.marker_ids is None:
             return None
         names = list(self.tokens)

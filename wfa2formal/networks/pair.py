@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from wfa2formal.alphabet import Alphabet
+from wfa2formal.alphabet import Alphabet, Tokenizer
 from wfa2formal.alphabet.encoding import of_other
 from wfa2formal.errors import NetworkError
 from wfa2formal.networks.backend import Backend, Capability, States
@@ -25,10 +25,13 @@ class NetworkPair(Network):
         sides = [_Side(network, alphabet, first.labels) for network in (first, other)]
         resumes = all(side.network.offers(Capability.RESUME) for side in sides) and len(alphabet)
         obstacle = "one of the two networks is one, or they read vectors"
+        capabilities = {Capability.RESUME: _BothStates(sides)} if resumes else {}
+        if resumes and capabilities[Capability.RESUME].whole:
+            capabilities[Capability.WHOLE_STATE] = capabilities[Capability.RESUME]
         backend = Backend(
             lambda inputs: np.hstack([side.call(inputs) for side in sides]),
             (first.digest + other.digest).encode(),
-            capabilities={Capability.RESUME: _BothStates(sides)} if resumes else {},
+            capabilities=capabilities,
             obstacles={} if resumes else {Capability.RESUME: obstacle},
             takes_empty=first.answers_empty and other.answers_empty,
         )
@@ -58,7 +61,7 @@ class _Side:
     def __init__(self, network: Network, alphabet: Alphabet, labels: tuple[str, ...]) -> None:
         self.network, own = network, network.alphabet
         unknown = own.ids.get(own.unknown or "", 0)
-        found = map(own.find, alphabet.tokens)
+        found = (_own_token(own, token) for token in alphabet.tokens)
         self.tokens = np.array([unknown if token is None else token for token in found], np.int32)
         places = {label: place for place, label in enumerate(network.labels)}
         self._columns = np.array([places[label] for label in labels])
@@ -85,6 +88,11 @@ class _BothStates:
     def __init__(self, sides: list[_Side]) -> None:
         self._sides, self._starts = sides, [side.network.start() for side in sides]
         self.size = sum(start.size for start in self._starts)
+        joint = np.result_type(*self._starts)
+        # A float holds only the integers of a narrower type exactly.
+        self.whole = all(side.network.offers(Capability.WHOLE_STATE) for side in sides) and all(
+            start.dtype == joint or start.itemsize < joint.itemsize for start in self._starts
+        )
 
     def initial(self, blank: np.ndarray) -> States:
         return self._joined(self._starts)
@@ -133,14 +141,49 @@ def _require_comparable(first: Network, other: Network) -> None:
             )
 
 
+def _own_token(alphabet: Alphabet, token: str) -> int | None:
+    """The one known token that a network makes of another network's."""
+    words = alphabet.words([token])
+    return alphabet.find(words[0]) if len(words) == 1 else None
+
+
 def _joint_alphabet(first: Alphabet, other: Alphabet) -> Alphabet:
-    """The tokens that each knows by name, or can read as `unknown`."""
-    own = [token for token in first.tokens if other.unknown or other.find(token) is not None]
-    foreign = (other.unknown, *first.markers)
-    more = [token for token in other.tokens if first.find(token) is None and token not in foreign]
-    tokens = (*own, *(more if first.unknown else ()))
-    if first.tokens and not any(other.find(token) is not None for token in first.tokens):
+    """The tokens that each knows by name, or can read as `unknown`. A marker of either is none."""
+
+    def readable(token: str, alphabet: Alphabet) -> bool:
+        return _own_token(alphabet, token) is not None or bool(
+            alphabet.unknown and alphabet.words([token])
+        )
+
+    if first.tokens and all(_own_token(other, token) is None for token in first.tokens):
         raise NetworkError("The two vocabularies share no token, and tokens are matched by name.")
-    # Vocabulary ids are the first network's, and keep their meaning only if all its tokens stay.
-    ids = first.marker_ids if tokens == first.tokens else None
-    return replace(first, tokens=tokens, unknown=other.unknown and first.unknown, marker_ids=ids)
+    own = [token for token in first.tokens if readable(token, other)]
+    more = [
+        token
+        for token in other.tokens
+        if first.find(token) is None and token != other.unknown and readable(token, first)
+    ]
+    return replace(
+        first,
+        tokens=(*own, *more),
+        unknown=other.unknown and first.unknown,
+        markers=tuple(dict.fromkeys(first.markers + other.markers)),
+        tokenizer=_joint_tokenizer(first.tokenizer, other.tokenizer),
+        numbered_by=first,
+    )
+
+
+def _joint_tokenizer(first: Tokenizer, other: Tokenizer) -> Tokenizer:
+    """Two functions of one name need not be alike, so each text is given to both."""
+    if first.function is other.function:
+        return first
+
+    def split(text: str) -> list[str]:
+        if (tokens := first.split(text)) != other.split(text):
+            raise NetworkError(
+                f"the two networks split {text[:80]!r} differently, so their answers cannot be "
+                "compared step by step. Give both cards the same `tokenizer`"
+            )
+        return tokens
+
+    return replace(first, function=split)
