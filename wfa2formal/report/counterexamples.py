@@ -23,7 +23,8 @@ def write(results: ResultSet, path: FilePath) -> None:
     if Path(path).suffix.lower() == ".jsonl":
         content = "".join(json.dumps(record) + "\n" for record in _records(results)).encode()
     else:
-        content = _table(results).encode("utf-8-sig")  # without the mark, Excel guesses wrongly
+        # Without the byte-order mark, Excel guesses wrongly. `tokens` keeps what is replaced here.
+        content = _table(results).replace("\0", "?").encode("utf-8-sig", errors="replace")
     with replacing(path) as stream:
         stream.write(content)
 
