@@ -44,3 +44,11 @@ def test_the_file_reads_back_and_its_text_stays_text(tmp_path, ending):
             )
     else:
         assert json.loads(path.read_text().splitlines()[-1])["label"] == "=bad"
+
+
+def test_a_table_holds_tokens_that_no_text_file_can(tmp_path):
+    tokens = ["nul\0", "\ud800"]
+    network = w2f.Network.from_function(lambda text: [0, 1], vocabulary=tokens, labels=["ok", "no"])
+    results = w2f.verify(network, [tokens], "q: certain(finally ok) over any")
+    results.write_counterexamples(tmp_path / "found.csv")
+    assert sorted(w2f.read_sequences(tmp_path / "found.csv")) == [[token] for token in tokens]

@@ -283,3 +283,28 @@ def test_bad_rows_and_groups_are_refused_with_their_cause():
     ):
         with pytest.raises(QueryError, match=cause):
             w2f.verify(network, ["a"], query)
+
+
+def test_typos_that_cost_two_edits_do_not_make_a_row_seem_too_large():
+    words = [first + second for first, second in zip("cdefghijkl", "mnopqrstuv", strict=True)]
+    query = "q: certain(finally unchanged) over typos(row, edits=2) for row in sample"
+    network, row = spotter([], ["ab", *words]), " ".join(["ab"] * 80)
+    [result] = w2f.verify(network, [row], query, exhaustive=1000, calls=1)
+    assert result.verdict == "holds"
+
+
+def test_an_empty_witness_gets_no_label_that_the_network_did_not_give(tmp_path):
+    network = w2f.Network.from_function(
+        lambda text: [text.count("a") / len(text)],
+        vocabulary=["a", "b"],
+        labels=["few", "many"],
+        outputs="probabilities",
+    )
+    queries = """p: certain(finally many) over any{0,1}
+        q: certain(finally unchanged) over row? for row in sample"""
+    results = w2f.verify(network, ["a"], queries)
+    [row] = results["q"].rows
+    assert (row.witness, row.witness_label) == ([], None) and " to " not in str(results)
+    assert [one.input for result in results for one in result.counterexamples] == [["b"]]
+    for ending in "json", "html", "md", "xml":
+        results.write(tmp_path / f"report.{ending}")

@@ -42,7 +42,7 @@ def _details(result: Result) -> Iterator[str]:
     found = rows.witnessed(result)
     for row in found[:ROWS_SHOWN]:
         change = f"  ({name(str(row.label))} to {name(str(row.witness_label))})" * (
-            row.label != row.witness_label
+            row.witness_label not in (None, row.label)
         )
         yield f"row {row.row}: {clipped(rows.marked(row, context=CONTEXT), 200)}{change}"
     if len(found) > ROWS_SHOWN:

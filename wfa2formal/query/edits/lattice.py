@@ -72,9 +72,6 @@ def layered(texts: Sequences, most: int, changes: Arcs, pool: np.ndarray) -> Lat
         affordable = moves.at(spent + moves.edits <= most)
         layers.append(affordable.shifted(spent * width, (spent + affordable.edits) * width))
         layers.append(Arcs.of(spent * width + texts.whole_prefixes, exits))
-    owners = np.searchsorted(texts.whole_prefixes, changes.source)
-    options = np.bincount(owners, np.maximum(changes.width, 1), len(texts))
-    sizes = 1 + np.cumprod(options / np.arange(1, most + 1)[:, None], axis=0).sum(axis=0)
     states = (most + 1) * width + len(texts)
     pool = np.concatenate([pool, texts.tokens]).astype(np.int32)
     return Lattice(
@@ -83,9 +80,23 @@ def layered(texts: Sequences, most: int, changes: Arcs, pool: np.ndarray) -> Lat
         exits,
         Arcs.chain(layers),
         pool,
-        sizes,
+        _sizes(texts, most, changes),
         np.ones(len(texts), bool),
     )
+
+
+def _sizes(texts: Sequences, most: int, changes: Arcs) -> np.ndarray:
+    """For each text, about how many choices of changes cost up to `most` edits in all."""
+    owners, widths = np.searchsorted(texts.whole_prefixes, changes.source), changes.width.clip(1)
+    options = [
+        np.bincount(owners, widths * (changes.edits == cost), len(texts))
+        for cost in range(most + 1)
+    ]
+    # The coefficients of exp(sum of options[cost] * x**cost), by the recurrence for its derivative.
+    ways = np.ones((most + 1, len(texts)))
+    for total in range(1, most + 1):
+        ways[total] = sum(it * options[it] * ways[total - it] for it in range(1, total + 1)) / total
+    return ways.sum(axis=0)
 
 
 def replacements(texts: Sequences, word: np.ndarray, options: Sequences, edits: int) -> Arcs:

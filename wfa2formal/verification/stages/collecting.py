@@ -33,7 +33,8 @@ class Counterexamples(Stage):
                 continue
             outputs = runner.exact_outputs(goals, part, plainly=True)
             tops = runner.network.tops(*(it[part.whole_prefixes] for it in outputs))
-            for row in np.flatnonzero(judge(goals[0], part, *outputs).holds).tolist():
+            labelled = (part.lengths > 0) | runner.network.answers_empty
+            for row in np.flatnonzero(judge(goals[0], part, *outputs).holds & labelled).tolist():
                 steps = runner.spelt(part, row)
                 label, other = runner.named(tops[row])
                 found.setdefault(repr(steps), Counterexample(steps, label, other_label=other))

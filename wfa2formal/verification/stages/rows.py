@@ -89,7 +89,8 @@ def _results(
 def _with_witness(result: RowResult, case: Case, tokens: np.ndarray, tops: np.ndarray) -> RowResult:
     network, rows = case.runner.network, case.rows
     assert rows is not None
-    label, other_label = case.runner.named(tops)
+    labelled = len(tokens) or network.answers_empty
+    label, other_label = case.runner.named(tops) if labelled else (None, None)
     return replace(
         result,
         verdict=VERDICTS[not case.query.question.minimises],
