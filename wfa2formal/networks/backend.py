@@ -4,16 +4,21 @@ Here *inputs* are the network's own: vocabulary ids (batch, steps), markers incl
 (batch, steps, features). *Raw* outputs are its own too, before conversion to probabilities.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any, Protocol, Self
 
 import numpy as np
 
+from wfa2formal.networks.bounds.graph import Graph
 from wfa2formal.networks.cost import Cost
 
 States = np.ndarray
+# From inputs, and weights on their raw outputs, to the gradient of the weighted sum; or None.
+Differentiate = Callable[[np.ndarray, np.ndarray], np.ndarray | None]
+# From lengths to one graph, and the ids of the raw output on an input of each length.
+Trace = Callable[[Sequence[int]], tuple[Graph, list[np.ndarray]]]
 
 
 class Capability(Enum):
@@ -21,6 +26,8 @@ class Capability(Enum):
 
     RESUME = "go on from a stored state, and show that state"  # by a `Recurrence`
     WHOLE_STATE = "promise that a plain call is nothing but those steps, on a batch of one"
+    GRADIENTS = "give the gradient of its outputs"  # by a `Differentiate`
+    BOUNDS = "show its arithmetic, for sound bounds"  # by a `Trace`
 
 
 class Stepper(Protocol):
@@ -70,6 +77,9 @@ class Backend:
     embeddings: np.ndarray | None = None  # (vocabulary, width)
     input_width: int = 0  # how many values a token may become inside
     max_batch: int | None = None
+
+    def offering(self, capability: Capability, provider: Any) -> Self:
+        return replace(self, capabilities={**self.capabilities, capability: provider})
 
     def without(self, capability: Capability, obstacle: str) -> Self:
         kept = {key: value for key, value in self.capabilities.items() if key is not capability}

@@ -51,6 +51,12 @@ class ModulePass(ForwardPass):
         with self._running(inputs):
             return self._forward(inputs)
 
+    def result_on(self, vectors: Tensor) -> Any:
+        """The same for a tensor, whose way through the module the caller can follow."""
+        places = np.arange(vectors.numel()).reshape(vectors.shape)
+        with self._threads(len(places)), self._fresh(len(places)):
+            return self._forward(places, vectors.to(self.device, self.dtype).reshape(-1))
+
     def likely_outputs(self, widths: Mapping[str, int]) -> list[str]:
         fed = tuple(f"{path}." for path in self.feedback)
         rest = {key: width for key, width in widths.items() if not f"{key}.".startswith(fed)}
@@ -83,7 +89,7 @@ class ModulePass(ForwardPass):
             for tensor, values in zip(weights, trained, strict=True):
                 tensor.copy_(values)
 
-    def _forward(self, inputs: np.ndarray) -> Any:
+    def _forward(self, inputs: np.ndarray, source: Tensor | None = None) -> Any:
         state = self._named(self.initial(len(inputs))) if self.initial else {}
         result = None
         for span in np.split(inputs, inputs.shape[1], axis=1) if self.stepwise else [inputs]:
@@ -96,6 +102,7 @@ class ModulePass(ForwardPass):
                 on_cpu = self.arguments[name] == "lengths"  # as packing wants them
                 extras[name] = torch.from_numpy(array) if on_cpu else self._tensor(array)
             main: Any = self._tensor(self.main_input(span))
+            main = main if source is None else source[main]
             if self.bundle:
                 items = {INPUT: main, **extras}
                 main, extras = tuple(None if it is None else items[it] for it in self.bundle), {}
@@ -121,13 +128,23 @@ class ModulePass(ForwardPass):
         return sum(tensor.numel() for it in layers for tensor in it.parameters(recurse=False))
 
     @contextmanager
-    def _running(self, inputs: np.ndarray) -> Iterator[None]:
+    def _threads(self, rows: int) -> Iterator[None]:
         threads = torch.get_num_threads()
-        if narrow := threads > 1 and len(inputs) * self._weights < _WORTH_THREADS:
+        if narrow := threads > 1 and rows * self._weights < _WORTH_THREADS:
             torch.set_num_threads(1)
         try:
-            fresh = self.restart(len(inputs)) if self.restart else nullcontext()
-            with torch.inference_mode(), fresh:
+            yield
+        finally:
+            if narrow:
+                torch.set_num_threads(threads)
+
+    def _fresh(self, rows: int) -> AbstractContextManager[None]:
+        return self.restart(rows) if self.restart else nullcontext()
+
+    @contextmanager
+    def _running(self, inputs: np.ndarray) -> Iterator[None]:
+        try:
+            with self._threads(len(inputs)), torch.inference_mode(), self._fresh(len(inputs)):
                 yield
         except Exception as error:
             advice = self._misfit() or (
@@ -138,9 +155,6 @@ class ModulePass(ForwardPass):
                 f"{type(self.module).__name__}.forward failed on a batch of {len(inputs)} like "
                 f"{self.signature.shown(inputs[0])}, with {_summary(error)}. {advice}"
             ) from error
-        finally:
-            if narrow:
-                torch.set_num_threads(threads)
 
     def _misfit(self) -> str:
         """How the size of the module's first layer differs from the card's, if it does."""

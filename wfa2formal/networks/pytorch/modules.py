@@ -3,6 +3,7 @@
 import copy
 import hashlib
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,13 @@ from wfa2formal.networks.backends.arguments import QUANTISED
 from wfa2formal.networks.backends.conventions import Convention, trial_inputs
 from wfa2formal.networks.determinism import require_deterministic
 from wfa2formal.networks.pytorch.discovery import module_convention
+from wfa2formal.networks.pytorch.gradients import differentiate
 from wfa2formal.networks.pytorch.heads import activation
 from wfa2formal.networks.pytorch.operations import Recorder
 from wfa2formal.networks.pytorch.quantisation import packed_weights
 from wfa2formal.networks.pytorch.results import as_array
 from wfa2formal.networks.pytorch.resuming import Resumable, Unsteppable
+from wfa2formal.networks.pytorch.tracing import trace
 from wfa2formal.networks.signature import Signature
 
 # A lazy layer removes its hooks through handles, which must lead to the copy's.
@@ -56,10 +59,13 @@ def module_backend(module: nn.Module, signature: Signature, device: str | None) 
     )
     if convention.run.quantised:
         return backend.without(Capability.RESUME, QUANTISED)
+    if not signature.vocabulary:
+        backend = backend.offering(Capability.GRADIENTS, partial(differentiate, convention))
+        backend = backend.offering(Capability.BOUNDS, partial(trace, module, convention))
     if size := convention.run.batch_size:
         return backend.without(Capability.RESUME, f"it takes only batches of {size}")
     try:
-        return replace(backend, capabilities={Capability.RESUME: Resumable(module, convention)})
+        return backend.offering(Capability.RESUME, Resumable(module, convention))
     except Unsteppable as error:
         obstacle = str(error)
     except Exception as error:  # any module may defeat the hooks, and plain calls still work

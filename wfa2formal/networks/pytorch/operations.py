@@ -54,7 +54,7 @@ class Recorder(TorchFunctionMode):
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:
         result = func(*args, **kwargs or {})
-        self.operations.append(Operation(_site(func), list(_leaves(args)), list(_leaves(result))))
+        self.operations.append(Operation(_site(func), list(leaves(args)), list(leaves(result))))
         return result
 
 
@@ -120,13 +120,13 @@ class CarriedValues(TorchFunctionMode):
         step, turn = divmod(self._counts[site], self._turns[site])
         self._counts[site] += 1
         if step == 0 and (reads := self._reads.get((site, turn))):
-            values = list(_leaves(args))
+            values = list(leaves(args))
             for position, slot in reads.items():
                 values[position] = self._given[slot]
-            args = _rebuilt(args, iter(values))
+            args = rebuilt(args, iter(values))
         result = func(*args, **kwargs or {})
         for position, slot in self._writes.get((site, turn), {}).items():
-            self.values[slot] = list(_leaves(result))[position]
+            self.values[slot] = list(leaves(result))[position]
         return result
 
 
@@ -160,15 +160,15 @@ def _site(func: Any) -> Site:
     return (func, 0, 0) if frame is None else (func, id(frame.f_locals.get("self")), frame.f_lineno)
 
 
-def _leaves(value: Any) -> Iterator[Any]:
+def leaves(value: Any) -> Iterator[Any]:
     if isinstance(value, tuple | list):
         for part in value:
-            yield from _leaves(part)
+            yield from leaves(part)
     else:
         yield value
 
 
-def _rebuilt(value: Any, leaves: Iterator[Any]) -> Any:
+def rebuilt(value: Any, parts: Iterator[Any]) -> Any:
     if isinstance(value, tuple | list):
-        return type(value)([_rebuilt(part, leaves) for part in value])
-    return next(leaves)
+        return type(value)([rebuilt(part, parts) for part in value])
+    return next(parts)

@@ -28,6 +28,10 @@ def parts(result: Any, path: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def arrays(result: Any) -> Iterator[tuple[str, np.ndarray]]:
+    return ((path, as_array(tensor)) for path, tensor in real_parts(result))
+
+
+def real_parts(result: Any) -> Iterator[tuple[str, Tensor]]:
     """The real-valued parts. A distribution over labels gives its log-probabilities."""
     for path, value in parts(result):
         if isinstance(value, PackedSequence):
@@ -38,7 +42,7 @@ def arrays(result: Any) -> Iterator[tuple[str, np.ndarray]]:
             both = torch.stack([-value.logits, value.logits], -1)
             path, value = f"{path}.logits", logsigmoid(both)
         if isinstance(value, Tensor) and value.is_floating_point():
-            yield path, as_array(value)
+            yield path, value
 
 
 def tensors(value: Any) -> list[Tensor]:

@@ -1,0 +1,1 @@
+"""Sound bounds on a network's outputs over a box of real-valued inputs."""
