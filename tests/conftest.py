@@ -19,6 +19,17 @@ def zoo():
     return ZOO
 
 
+@pytest.fixture
+def one_thread():
+    """On a tiny module, torch's threads only wait for each other."""
+    import torch
+
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
 @dataclass
 class Outcome:
     status: int

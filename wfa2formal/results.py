@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Flag, auto
 from fractions import Fraction
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -106,13 +106,16 @@ class RowResult:
 
     row: int  # from 1
     verdict: Verdict = "unknown"
-    witness: list[str] | None = None
+    witness: list[Any] | None = None  # tokens, or vectors as lists
     label: str | None = None
     witness_label: str | None = None
     other_label: str | None = None  # a second network's, on the witness
     edits: int | None = None  # the witness's, which are the fewest; None if a search found it
     proved_to_edits: int | None = None  # no witness has so few edits
     tokens: list[str] | None = None  # of the row itself, if it has a witness
+    vectors: np.ndarray | None = field(default=None, repr=False, compare=False)  # the same, if real
+    certified_radius: float | list[float] | None = None  # the largest with a proof of no witness
+    certified_times: float | None = field(default=None, repr=False)  # as a multiple of the ball's
 
 
 @dataclass(frozen=True)
@@ -171,6 +174,7 @@ class Result:
     exhaustive: bool = field(default=False, repr=False)  # every input of the set was run
     proved_to_length: int | None = field(default=None, repr=False)  # no witness is this short
     shortest: bool = field(default=False, repr=False)  # no witness is shorter than `witness`
+    obstacle: str | None = field(default=None, repr=False)  # why there are no sound bounds
     likeliest: tuple[LikelyInput, ...] = field(default=(), repr=False)  # of a rare event
     rows: tuple[RowResult, ...] = field(default=(), repr=False)  # under `for row`, in order
     counterexamples: tuple[Counterexample, ...] = field(default=(), repr=False)  # shortest first

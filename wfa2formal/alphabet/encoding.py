@@ -48,6 +48,7 @@ class Alphabet:
     scale: np.ndarray | None = None  # (width,) each feature's unit, for distances to the codebook
     normalise: bool | None = None  # the card's key of that name
     numbered_by: Alphabet | None = None  # whose vocabulary ids a sample holds, if not this one's
+    feature_names: tuple[str, ...] = ()  # of the vectors' numbers, if the card gives any
 
     def __len__(self) -> int:
         return len(self.tokens)

@@ -120,6 +120,7 @@ def _description(automaton: AutomatonData) -> dict[str, Any]:
         "marker_ids": alphabet.marker_ids,
         "tokenizer": {"kind": alphabet.tokenizer.kind, "source": alphabet.tokenizer.source},
         "normalise": alphabet.normalise,
+        **({"feature_names": alphabet.feature_names} if alphabet.feature_names else {}),
         "keeps_lengths": automaton.observed is None or automaton.observed.keeps_lengths,
         "provenance": asdict(automaton.provenance),
     }
@@ -183,6 +184,7 @@ def _assemble(make: type[Made], description: dict[str, Any], arrays: dict[str, n
             codebook=arrays.get("codebook"),
             scale=arrays.get("scale"),
             normalise=description["normalise"],
+            feature_names=tuple(map(str, description.get("feature_names", ()))),
         ),
         rows=rows,
         provenance=Provenance(**record),

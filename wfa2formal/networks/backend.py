@@ -11,6 +11,7 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
+from wfa2formal.deadline import Deadline
 from wfa2formal.networks.bounds.graph import Graph
 from wfa2formal.networks.cost import Cost
 
@@ -18,7 +19,7 @@ States = np.ndarray
 # From inputs, and weights on their raw outputs, to the gradient of the weighted sum; or None.
 Differentiate = Callable[[np.ndarray, np.ndarray], np.ndarray | None]
 # From lengths to one graph, and the ids of the raw output on an input of each length.
-Trace = Callable[[Sequence[int]], tuple[Graph, list[np.ndarray]]]
+Trace = Callable[[Sequence[int], Deadline], tuple[Graph, list[np.ndarray]]]
 
 
 class Capability(Enum):

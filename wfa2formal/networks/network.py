@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wfa2formal.alphabet import Alphabet, Sample, learn_codebook, read_vectors
+from wfa2formal.alphabet.features import Box
 from wfa2formal.deadline import Deadline
 from wfa2formal.errors import AutomatonError, NetworkError, SampleError, UsageError
 from wfa2formal.files import FilePath
@@ -23,6 +24,7 @@ from wfa2formal.networks import selfcheck
 from wfa2formal.networks.backend import Backend, Capability, States, Stepper
 from wfa2formal.networks.backends.functions import function_backend, stepper_backend
 from wfa2formal.networks.batching import BlackBox, Stepped
+from wfa2formal.networks.bounds.leads import Bounder, BounderCache
 from wfa2formal.networks.cards.reading import naming, open_card
 from wfa2formal.networks.cost import Cost, Meter
 from wfa2formal.networks.determinism import repeatable
@@ -69,6 +71,7 @@ class Network:
         raw = backend.call(signature.framed(signature.probe(32, 8)))
         self._kind = infer_kind(raw, signature.outputs, backend.activation)
         self._blank = blank_output(raw, self._kind)
+        self._bounders = BounderCache(backend, signature, self._kind)
         self._connect(signature.input_ids)
         # Only a test of stepping needs every prefix, and a black box may be slow.
         stepped = self.offers(Capability.RESUME)
@@ -192,8 +195,10 @@ class Network:
                 sample = _filled(read_vectors(sample, width))
                 assert sample.vectors is not None
                 alphabet = learn_codebook(sample.vectors, self._signature.codebook, seed)
-            assert alphabet.codebook is not None
             network = copy.copy(self)
+            if (names := self._signature.feature_names) and names != alphabet.feature_names:
+                alphabet = replace(alphabet, feature_names=names)
+            assert alphabet.codebook is not None
             network.alphabet, network.embeddings = alphabet, alphabet.codebook
             network._connect(alphabet.codebook)
         sequences = _filled(network.alphabet.encode(sample, few=0))
@@ -265,6 +270,33 @@ class Network:
         """
         raw = (self._plain if plainly else self._engine).answers(sequences, every_prefix)
         return self._outputs(raw, sequences, every_prefix)
+
+    def limits(self, sample: Sequences | None = None) -> Box:
+        """Of its vectors: the card's `low` and `high`, or else the range of any sample."""
+        if sample is None or sample.vectors is not None:
+            return self._signature.limits(None if sample is None else sample.vectors)
+        return self._signature.limits(self._table[sample.tokens])
+
+    def gradient(
+        self, inputs: np.ndarray, pull: tuple[np.ndarray, np.ndarray] | None = None
+    ) -> np.ndarray | None:
+        """For vectors (inputs, steps, features), or None if the network gives none.
+
+        `pull` holds weights on the labels' logits, and the scores of these inputs.
+        """
+        if not self.offers(Capability.GRADIENTS):
+            return None
+        weights, scores = pull or np.ones((2, len(inputs), len(self.labels)))
+        if len(self._blank) == 1:
+            weights = weights[:, 1:] - weights[:, :1]
+        elif self._kind in ("probabilities", "sigmoid"):
+            weights = weights / np.maximum(scores, 1e-30)
+        self.meter.deadline.check()
+        return self._backend.capabilities[Capability.GRADIENTS](inputs, weights)
+
+    def bounder(self, lengths: range) -> Bounder:
+        """For its outputs after so many vectors. It raises `Unbounded` if there can be none."""
+        return self._bounders.get(lengths, self.meter.deadline)
 
     def tops(self, scores: np.ndarray, top: np.ndarray) -> np.ndarray:
         """(outputs, networks) the top label of each network that this one stands for."""

@@ -32,7 +32,8 @@ class NetworkPair(Network):
             lambda inputs: np.hstack([side.call(inputs) for side in sides]),
             (first.digest + other.digest).encode(),
             capabilities=capabilities,
-            obstacles={} if resumes else {Capability.RESUME: obstacle},
+            obstacles=({} if resumes else {Capability.RESUME: obstacle})
+            | {Capability.BOUNDS: "they do not cover two networks side by side"},
             takes_empty=first.answers_empty and other.answers_empty,
         )
         self.own_labels = first.labels
@@ -40,7 +41,14 @@ class NetworkPair(Network):
         super().__init__(
             backend,
             Signature(
-                alphabet.tokens, labels, first.task, outputs="sigmoid", features=first.features
+                alphabet.tokens,
+                labels,
+                first.task,
+                outputs="sigmoid",
+                features=first.features,
+                feature_names=first._signature.feature_names,
+                low=first._signature.low,
+                high=first._signature.high,
             ),
         )
         self.alphabet, self.stop_label = alphabet, first.stop_label

@@ -1,6 +1,6 @@
 """What a network reads and answers: its vocabulary, markers, labels and task."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, Self, TypedDict, get_args
@@ -9,6 +9,7 @@ from unicodedata import normalize
 import numpy as np
 
 from wfa2formal.alphabet import Alphabet, Task, Tokenizer
+from wfa2formal.alphabet.features import Box, per_feature, require_ordered
 from wfa2formal.errors import NetworkError, suggestion
 from wfa2formal.files import FilePath, read_text
 from wfa2formal.networks.names import Names, ordered_names
@@ -33,7 +34,9 @@ class Options(TypedDict, total=False):
     outputs: OutputKind
     tokenizer: FilePath | Callable[[str], Sequence[str]]
     normalise: bool
-    features: int
+    features: int | Sequence[str]
+    low: float | Sequence[float]
+    high: float | Sequence[float]
     codebook: int
 
 
@@ -71,6 +74,9 @@ class Signature:
     mask: MaskMeaning | None = None
     state_key: str | int | Sequence[str | int] | None = None
     unused_rows: int = 0
+    feature_names: tuple[str, ...] = ()
+    low: float | Sequence[float] | None = None
+    high: float | Sequence[float] | None = None
 
     @classmethod
     def of(cls, vocabulary: Names, labels: Names, options: Options, kind: type = Options) -> Self:
@@ -84,6 +90,9 @@ class Signature:
                 )
             if key in _TOKEN_KEYS:
                 keys[key] = _spelling(str(value), names[0] + names[1])
+        if not isinstance(keys.get("features", 0), int | np.integer):
+            keys["feature_names"] = _feature_names(keys["features"])
+            keys["features"] = len(keys["feature_names"])
         return cls(*names, **keys)
 
     def __post_init__(self) -> None:
@@ -111,6 +120,27 @@ class Signature:
                 "classes: the value belongs to the second."
             )
         self._check_markers()
+        if self.features is not None:
+            self.limits()
+        elif self.low is not None or self.high is not None:
+            raise NetworkError("`low` and `high` go with `features`, and not with a vocabulary.")
+
+    def limits(self, sample: np.ndarray | None = None) -> Box:
+        """From `low` to `high`. One that is not given is that of the sample's vectors, or none."""
+        assert self.features is not None
+        usual, remedy = Box.whole(self.features), "Swap or correct them."
+        if sample is not None:
+            usual = Box(sample.min(axis=0).astype(float), sample.max(axis=0).astype(float))
+            remedy = "One of them is the sample's, since the card lacks it. Give both."
+        try:
+            low, high = (
+                end if value is None else per_feature(key, value, self.features)
+                for key, value, end in zip(Box._fields, (self.low, self.high), usual, strict=True)
+            )
+            require_ordered(Box(low, high), self.feature_names, remedy)
+        except ValueError as error:
+            raise NetworkError(str(error)) from None
+        return Box(low, high)
 
     def _check_markers(self) -> None:
         for key in _TOKEN_KEYS:
@@ -225,6 +255,16 @@ class Signature:
         # Networks treat their first ids specially more often than the rest.
         reach = np.where(random.random((count, steps)) < 0.1, 4, len(self.input_ids))
         return self.input_ids[random.integers(np.minimum(reach, len(self.input_ids)))]
+
+
+def _feature_names(names: Any) -> tuple[str, ...]:
+    listed = tuple(names) if isinstance(names, Iterable) and not isinstance(names, str) else [None]
+    if not all(isinstance(name, str) for name in listed) or len({*listed}) < len(listed):
+        raise NetworkError(
+            f"`features` is {repr(names)[:80]}; it must be a whole number, or a list of different "
+            "names in quotes."
+        )
+    return tuple(map(str, listed))
 
 
 def _tokenizer(choice: FilePath | Callable[[str], Sequence[str]] | None) -> Tokenizer:

@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from wfa2formal.alphabet.features import Box
 from wfa2formal.query.steps import LEAD, Members, Steps
 
 RELATIONS: dict[str, Callable[[Any, Any], Any]] = {
@@ -29,6 +30,8 @@ class TokenSet:
     ids: frozenset[int] = field(repr=False)
     text: str = field(default="", compare=False)  # as the query wrote it
     named: frozenset[int] = field(default=frozenset(), compare=False, repr=False)  # spelt out
+    # The condition on features that its members outside a codebook meet, if not all of them are.
+    others: Any = field(default=None, compare=False, repr=False)
 
     @cached_property
     def array(self) -> np.ndarray:
@@ -78,6 +81,37 @@ class Reads(Test):
 
     def wording(self, negated: bool) -> str:
         return f"the token {_is(negated)} in {self.tokens.text}"
+
+
+@dataclass(frozen=True)
+class Feature(Reads):
+    """A number of the step's vector, as a float32. `tokens` are the codebook's that pass."""
+
+    index: int
+    name: str
+    relation: str
+    threshold: float
+
+    def truth(self, steps: Steps) -> np.ndarray:
+        return super().truth(steps) if steps.vectors is None else self.on_vectors(steps.vectors)
+
+    def on_vectors(self, vectors: np.ndarray) -> np.ndarray:
+        values = vectors[..., self.index].astype(np.float32)
+        return RELATIONS[self.relation](values, np.float32(self.threshold))
+
+    def on_boxes(self, boxes: Box) -> np.ndarray:
+        """1 where it holds throughout, -1 where nowhere, and otherwise 0."""
+        return 1.0 * self.on_vectors(boxes.low) + self.on_vectors(boxes.high) - 1
+
+    @property
+    def edge(self) -> tuple[float, float]:
+        """The neighbouring float32 values between which its truth changes."""
+        at, upward = np.float32(self.threshold), self.relation in (">", "<=")
+        beside = float(np.nextafter(at, np.float32(np.inf if upward else -np.inf)))
+        return (float(at), beside) if upward else (beside, float(at))
+
+    def wording(self, negated: bool) -> str:
+        return f"{self.name} is {_compared(self.relation, negated)} {self.threshold:.8g}"
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,14 @@
 from wfa2formal.query.atoms import RELATION_WORDS, Test
 from wfa2formal.query.formulas import Apply, Constant, EndsWith, Formula
 from wfa2formal.query.queries import Bound, Query
-from wfa2formal.query.rows import RowInputs
+from wfa2formal.query.sources import EachRow
 
 
 def describe(query: Query) -> str:
     """What a query asks, in one sentence."""
     inputs, formula = query.inputs.description, describe_formula(query.formula)
     asked = query.question.wording.format(inputs=inputs, formula=formula)
-    if isinstance(query.inputs, RowInputs):
+    if isinstance(query.inputs, EachRow):
         rows = f"each row of {query.inputs.origin}".replace("of sample", "of the sample")
         share = (
             f" The share of such rows is to be {_comparison(query.bound)}." if query.bound else ""

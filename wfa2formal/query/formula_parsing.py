@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from wfa2formal.alphabet.features import Box
 from wfa2formal.errors import suggestion
 from wfa2formal.query.atoms import (
     NO_LABEL,
@@ -40,6 +41,8 @@ class Subject:
     predicts_tokens: bool = False
     answers_empty: bool = True
     paired: bool = False  # a second network stands beside it
+    limits: Box | None = None  # that its card gives real vectors
+    span: Box | None = None  # the same, filled in from the sample
 
 
 class FormulaReader:
@@ -54,6 +57,7 @@ class FormulaReader:
         )
         self.labels = {name: number for number, name in enumerate(labels)}
         self.formulas: dict[str, Formula] = {}
+        self.sets.formula = self.formula
 
     def formula(self, node: Any, depth: int = 0) -> Formula:
         depth = self.source.deeper(node, depth)
@@ -124,6 +128,8 @@ class FormulaReader:
                 return EndsWith.of(
                     self.inputs.ending(first), " ".join(self.source.written(first).split())
                 )
+            case "feature":
+                return self.sets.vectors.feature(node)
             case "foreseen":
                 return self.foreseen(node)
             case "name" if first == "agree" and first not in self.labels:

@@ -6,13 +6,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from wfa2formal.alphabet.features import Box
 from wfa2formal.errors import LimitError, suggestion
 from wfa2formal.query.edits import Edits, Near, Swaps, Texts, Verbatim, typos
 from wfa2formal.query.expressions import Chain, Either, Expression, Repeat, Variants, determinise
-from wfa2formal.query.patterns import NOWHERE, Pattern
+from wfa2formal.query.patterns import Pattern
 from wfa2formal.query.rows import RowInputs
 from wfa2formal.query.set_parsing import SetReader
-from wfa2formal.query.sources import DISTRIBUTIONS, InputSource, PatternInputs, VectorInputs
+from wfa2formal.query.sources import DISTRIBUTIONS, EachRow, InputSource, PatternInputs
+from wfa2formal.query.vector_inputs import over_vectors
 
 MAX_REPEAT = 1_000
 MAX_EDITS = 8
@@ -23,7 +25,9 @@ _QUANTIFIERS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
 class InputReader:
     """Resolves the patterns of one text. Nodes are lark's trees and tokens."""
 
-    def __init__(self, sets: SetReader) -> None:
+    def __init__(self, sets: SetReader, limits: Box | None = None) -> None:
+        """`limits` are those that a card gives its vectors."""
+        self._limits = limits
         self.sets, self.source, self.alphabet = sets, sets.source, sets.alphabet
         self._sources: dict[tuple[str, bool], InputSource] = {}
         self._holes: list[Any] | None = None  # where `row` has stood, while it may
@@ -44,20 +48,20 @@ class InputReader:
                 self._sources[key] = self._inputs(expression, *key)
         return self._sources[key]
 
-    def rows(self, node: Any, clause: Any) -> RowInputs:
+    def rows(self, node: Any, clause: Any) -> EachRow:
         """The inputs of a pattern, by default `row`, for each row that a `for` clause names."""
         [origin] = clause.children
         if origin.data == "name" and origin.children[0] != "sample":
             raise self.source.error(origin, 'The rows come from `sample` or from file("...").')
+        file = self.source.file(origin.children[0]) if origin.data == "file" else None
         if self.alphabet.codebook is not None:
-            raise self.source.error(clause, "`for row` needs a network that reads tokens.")
+            return self.sets.vectors.balls(node, self._limits, self.source.written(origin), file)
         self._holes = []
         expression = self._expression(node, 0) if node else Verbatim(0)
         if node and not self._holes:
             hint = " Your own set is called `row`: rename it." * ("row" in self.sets.sets)
             raise self.source.error(node, f"Under `for row`, the pattern must use `row`.{hint}")
         self._holes, text = None, self.source.written(node) if node else "row"
-        file = self.source.file(origin.children[0]) if origin.data == "file" else None
         with self._placing_limits(node):
             return RowInputs.of(
                 text, expression, len(self.alphabet), self.source.written(origin), file
@@ -77,13 +81,10 @@ class InputReader:
             raise self.source.error(node, str(error), LimitError) from None
 
     def _inputs(self, expression: Expression, text: str, real: bool) -> InputSource:
-        tokens, codebook = len(self.alphabet), self.alphabet.codebook
-        pattern = determinise(expression, tokens)
-        if real and codebook is not None:
-            wide = determinise(expression, tokens + 1)
-            if (wide.successor[:, wide.group[tokens]] != NOWHERE).any():
-                return VectorInputs(text, pattern, wide, codebook)
-        return PatternInputs(text, pattern)
+        if real and (codebook := self.alphabet.codebook) is not None:
+            span = self.sets.span or Box.whole(codebook.shape[1])
+            return over_vectors(text, expression, codebook, span)
+        return PatternInputs(text, determinise(expression, len(self.alphabet)))
 
     def _expression(self, node: Any, depth: int) -> Expression:
         match node.data:
@@ -99,6 +100,12 @@ class InputReader:
                 return Chain(self.sets.words(node.children[0]))
             case "near" | "swaps" | "typos":
                 return self._edited(node)
+            case "ball":
+                self.sets.vectors.codebook(node)
+                problem = (
+                    "A ball stands alone after `over`, and is followed by `for row in sample`."
+                )
+                raise self.source.error(node, problem)
             case "name" if self._is_row(node):
                 return Verbatim(0)
         return self.sets.token_set(node)

@@ -111,7 +111,7 @@ def judge(
     For a condition C, the `step` of `eventually C` is what `expected_steps(C)` averages.
     """
     places, tokens = sequences.steps, sequences.tokens
-    steps = Steps(scores[places], top[places], tokens)
+    steps = Steps(scores[places], top[places], tokens, vectors=sequences.vectors)
     if looks_back(formula):
         steps = steps._replace(previous=Steps(scores[places - 1], top[places - 1], tokens))
     if reference is not None:

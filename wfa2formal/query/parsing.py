@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from wfa2formal.alphabet import Alphabet
+from wfa2formal.alphabet.features import Box
 from wfa2formal.errors import QueryError, UsageError
 from wfa2formal.files import FilePath, read_text
 from wfa2formal.query.formula_parsing import FormulaReader, Subject
@@ -39,10 +40,13 @@ def parse(
     *,
     of: Predictor | None = None,
     paired: bool = False,
+    limits: Box | None = None,
+    span: Box | None = None,
 ) -> Queries:
     """Read queries from a string, or from the file at a `Path`.
 
     They are asked `of` a network or its automaton. If it is `paired`, `labels` are one side's.
+    Real vectors have the card's `limits`, and `any` stands for those in `span`.
 
     >>> queries = parse("rare: probability(eventually bad)", Alphabet(("a",)), ["ok", "bad"])
     >>> [(query.name, query.inputs.text) for query in queries]
@@ -60,6 +64,8 @@ def parse(
         predicts_tokens=of is not None and of.task == "language-model",
         answers_empty=of is None or of.answers_empty,
         paired=paired,
+        limits=limits,
+        span=span,
     )
     return Queries(source.text, _Reader(source, alphabet, labels, subject).queries())
 
@@ -89,8 +95,8 @@ class _Reader:
     def __init__(
         self, source: QueryText, alphabet: Alphabet, labels: Sequence[str], subject: Subject
     ) -> None:
-        self.source, self.sets = source, SetReader(source, alphabet)
-        self.inputs = InputReader(self.sets)
+        self.source, self.sets = source, SetReader(source, alphabet, subject.span)
+        self.inputs = InputReader(self.sets, subject.limits)
         reader = FormulaReader(self.inputs, labels, subject)
         self.formula, self.formulas = reader.formula, reader.formulas
 

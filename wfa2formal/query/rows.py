@@ -15,18 +15,16 @@ from wfa2formal.query.edits.lattice import Arcs
 from wfa2formal.query.expressions import Expression, Variants, determinise, filled
 from wfa2formal.query.groups import Groups
 from wfa2formal.query.patterns import NOWHERE, Pattern
-from wfa2formal.query.sources import InputSource, PatternInputs
+from wfa2formal.query.sources import EachRow, PatternInputs
 
 
 @dataclass(frozen=True, eq=False)
-class RowInputs(InputSource):
-    """A set of inputs for each row of a sample. A token added to a row counts as an edit."""
+class RowInputs(EachRow):
+    """Each row's variants as tokens. A token added to a row counts as an edit."""
 
     expression: Expression
     holes: tuple[Edits, ...]  # the places in the expression that the row fills
     skeleton: Pattern  # the expression with a further token for each hole
-    origin: str  # as written after `in`
-    file: Path | None  # of the rows; None for the run's own sample
 
     @classmethod
     def of(
@@ -41,7 +39,7 @@ class RowInputs(InputSource):
         skeleton = determinise(filled(expression, stand_in), tokens + len(holes))
         named = (*skeleton.token_sets, *(one for hole in holes for one in hole.token_sets))
         everything = Pattern.everything(tokens, named)
-        return cls(text, everything, expression, tuple(holes), skeleton, origin, file)
+        return cls(text, everything, origin, file, expression, tuple(holes), skeleton)
 
     @property
     def description(self) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import ClassVar, Protocol
 
 import numpy as np
@@ -101,20 +102,11 @@ class PatternInputs(InputSource):
 
 
 @dataclass(frozen=True, eq=False)
-class VectorInputs(PatternInputs):
-    """A set of real-valued inputs, of which `pattern` holds only those made of codebook vectors."""
+class EachRow(InputSource):
+    """A set of inputs for each row of a sample."""
 
-    with_others: Pattern  # over one more token, which stands for every other vector
-    codebook: np.ndarray
-
-    listed = False
-
-    def members(self, sample: Sequences) -> np.ndarray:
-        tokens = sample.tokens
-        if sample.vectors is not None:
-            exact = (sample.vectors == self.codebook[tokens]).all(axis=1)
-            tokens = np.where(exact, tokens, len(self.codebook))
-        return self.with_others.matching_prefixes(Sequences(tokens, sample.offsets))
+    origin: str  # as written after `in`
+    file: Path | None  # of the rows; None for the run's own sample
 
 
 def next_tokens(writer: Predictor) -> np.ndarray:

@@ -38,6 +38,7 @@ class Steps(NamedTuple):
     previous: Steps | None = None  # for the outputs before the tokens, if a test looks back
     reference: np.ndarray | None = None  # (steps, networks) the top labels on the unedited rows
     known: Mapping[Any, Any] | None = None  # truths that stand in for some tests
+    vectors: np.ndarray | None = None  # (steps, features) the raw inputs behind the tokens
 
     @classmethod
     def of(

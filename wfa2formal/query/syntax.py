@@ -46,7 +46,7 @@ _HINTS = dict.fromkeys("\"'\u2018\u2019\u201c\u201d", _QUOTES) | {
     "%": "Write a share as a number from 0 to 1.",
     "=": "Compare with <, <=, > or >=.",
     "-": 'A label with a hyphen needs label("..."), a difference of sets needs a `tokens` '
-    "definition, and no number is negative.",
+    "definition, and only a feature's value can be negative.",
 }
 
 
@@ -60,8 +60,10 @@ class _WholeWords(PostLex):
 
 
 @cache
-def grammar(start: str = "start", *, strict: bool = False) -> Lark:
+def grammar(start: str = "start", *, strict: bool = False, own_vectors: bool = False) -> Lark:
+    """With `own_vectors`, that word is the name of a user's set, which a group may follow."""
     text = files("wfa2formal.grammars").joinpath("queries.lark").read_text(encoding="utf-8")
+    text = text.replace("/vectors(", "/vectors(?!)(") if own_vectors else text
     options = {"parser": "lalr", "postlex": _WholeWords(), "propagate_positions": True}
     # If interegular is installed, lark checks all terminals for overlaps, which doubles this
     # function's time, and it has no option against that. The tests do it, through `strict`.
@@ -85,6 +87,8 @@ class QueryText:
                 f'{MAX_TEXT_LENGTH:,}. Move long lists of tokens to file("...").'
             )
         try:
+            if re.search(r"(?m)^[^#\n]*\btokens\s+vectors\s*=", self.text):
+                return grammar(start, own_vectors=True).parse(self.text)
             return grammar(start).parse(self.text)
         except UnexpectedCharacters as error:
             problem = f"Unexpected {error.char!r}. {_HINTS.get(error.char, '')}".strip()

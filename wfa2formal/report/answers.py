@@ -2,7 +2,7 @@
 
 import math
 
-from wfa2formal.report import rows
+from wfa2formal.report import rows, vectors
 from wfa2formal.report.spelling import counted, number, percent_at_most
 from wfa2formal.results import CONFIDENCE, Estimate, ModelSize, Result
 
@@ -56,6 +56,8 @@ def network_value(result: Result) -> str:
     if result.rows:
         return rows.summary(result)
     if result.query.question.seeks_witness and result.attempts:
+        if result.evidence == "proved" and result.witness is None and not result.exhaustive:
+            return f"none {_outcome(result, 1)}, by bounds"
         # The inputs of the stage that found the witness say more than all the stages' together.
         counts = [made for made in result.attempts if made.witnesses][:1] or result.attempts
         found, run = sum(one.witnesses for one in counts), sum(one.inputs for one in counts)
@@ -99,6 +101,8 @@ def level(result: Result) -> str:
 def evidence_briefly(result: Result) -> str:
     """A phrase that follows the name of the level of evidence."""
     role, runs = witness_role(result), result.network.samples if result.network else 0
+    if result.evidence == "proved" and vectors.is_about_balls(result):
+        return f"sound bounds, and the network confirms each {role}"
     if result.evidence == "proved" and result.rows:
         return f"the network ran the rows' inputs, and confirms each {role}"
     if result.evidence == "proved" and result.witness is not None:
@@ -126,6 +130,12 @@ def evidence(result: Result) -> str:
     if result.evidence == "proved" and result.witness is not None:
         shorter = "No shorter input is one." if result.shortest else cleared(result)
         return f"The network itself was run on the {role}, and confirms it. {shorter}".strip()
+    if (
+        result.evidence == "proved"
+        and result.query.question.seeks_witness
+        and not result.exhaustive
+    ):
+        return f"Sound bounds, which allow for rounding, show that the set has no {role}."
     opening = {
         "searched": f"The search found no {role}, but one may still exist.",
         "inconclusive": "The evidence does not settle this query.",

@@ -18,6 +18,7 @@ from wfa2formal.query import (
     tests,
 )
 from wfa2formal.query.groups import Groups
+from wfa2formal.report import vectors
 from wfa2formal.report.spelling import name, percent
 from wfa2formal.results import Doubt, Result, ResultSet
 
@@ -68,6 +69,10 @@ def on_result(result: Result, results: ResultSet) -> Iterator[str]:
 
 def _on_network(result: Result, results: ResultSet) -> Iterator[str]:
     query, found, value = result.query, result.network, result.value
+    if result.witness is None:
+        yield from vectors.span(result, results.alphabet.feature_names)
+    if result.obstacle and (result.rows or result.witness is None):
+        yield f"The network has no sound bounds: {result.obstacle}."
     if query.question.chooses and not query.question.seeks_witness:
         if result.replay:
             outcome = "holds" if result.replay.holds else "does not hold"
@@ -97,7 +102,7 @@ def _on_network(result: Result, results: ResultSet) -> Iterator[str]:
 
 def _on_emptiness(result: Result, results: ResultSet) -> Iterator[str]:
     query, counts = result.query, results.token_counts
-    if query.inputs.pattern.empty and query.inputs.listed:
+    if query.inputs.pattern.empty and (query.inputs.listed or not results.verification):
         yield "The pattern has no input, because a token set in it is empty."
     for groups in query.inputs.groups if isinstance(query.inputs, RowInputs) else ():
         yield from _on_groups(groups, results.alphabet)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from wfa2formal.query import describe
-from wfa2formal.report import answers, notes, wording
+from wfa2formal.report import answers, notes, vectors, wording
 from wfa2formal.report.recipe import Invocation, recipe
 from wfa2formal.results import Result, ResultSet
 
@@ -21,6 +21,7 @@ _FIELDS = (  # of a result, as they are
     *("witness_path", "witness_probability"),
 )
 _ROW_FIELDS = ("row", "verdict", "witness", "label", "witness_label", "edits", "proved_to_edits")
+_BALL_FIELDS = (*_ROW_FIELDS, "certified_radius")
 
 
 def render(results: ResultSet, invocation: Invocation | None) -> str:
@@ -74,7 +75,8 @@ def _result(result: Result, results: ResultSet) -> dict[str, Any]:
         return record
     replay, sampled = result.replay, result.network and not (result.exhaustive or result.rows)
     if result.rows:
-        record["rows"] = [{name: getattr(row, name) for name in _ROW_FIELDS} for row in result.rows]
+        names = _BALL_FIELDS if vectors.is_about_balls(result) else _ROW_FIELDS
+        record["rows"] = [{name: getattr(row, name) for name in names} for row in result.rows]
     return record | {
         "distribution": result.query.inputs.draws if sampled else None,
         "likeliest": result.likeliest,

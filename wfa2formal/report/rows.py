@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Literal, NamedTuple
 
+from wfa2formal.report import vectors
 from wfa2formal.report.spelling import counted, percent, phrase
 from wfa2formal.results import Result, RowResult
 
@@ -42,6 +43,8 @@ def summary(result: Result) -> str:
 
 
 def evidence(result: Result, role: str) -> str:
+    if vectors.is_about_balls(result):
+        return vectors.evidence(result, role)
     decided = (
         f"A row is decided by a {role} that the network confirms, or by running all its inputs."
     )
@@ -72,6 +75,8 @@ def spans(row: RowResult) -> list[Span]:
 
 def marked(row: RowResult, context: int = CONTEXT) -> str:
     """In plain text, as `git diff --word-diff` marks changes."""
+    if row.vectors is not None:
+        return vectors.changed(row)
     forms = {"kept": "{}", "removed": "[-{}-]", "added": "{{+{}+}}"}
     return " ".join(forms[kind].format(text) for kind, text in excerpts(row, context)) or phrase([])
 

@@ -17,6 +17,7 @@ from wfa2formal.report import (
     spelling,
     states,
     trust,
+    vectors,
     witness,
     wording,
 )
@@ -44,6 +45,7 @@ def environment(*, autoescape: bool, escape: Callable[[str], str]) -> Environmen
         states=states,
         trace=witness.trace,
         trust=trust,
+        vectors=vectors,
         wording=wording,
     )
     made.filters.update(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from wfa2formal.report import answers, comparison, notes, rows, wording
+from wfa2formal.report import answers, comparison, notes, rows, vectors, wording
 from wfa2formal.report.spelling import clipped, counted, name, number, phrase, visible
 from wfa2formal.results import Result, ResultSet
 
@@ -39,6 +39,7 @@ def _cells(result: Result) -> list[str]:
 
 
 def _details(result: Result) -> Iterator[str]:
+    yield from vectors.radii(result)
     found = rows.witnessed(result)
     for row in found[:ROWS_SHOWN]:
         change = f"  ({name(str(row.label))} to {name(str(row.witness_label))})" * (

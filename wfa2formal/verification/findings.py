@@ -49,7 +49,19 @@ class NearMiss:
 
 @dataclass(frozen=True)
 class Covered:
-    """Every input of the set was run."""
+    """Every input of the set was run, unless it is `Bounded`."""
+
+
+@dataclass(frozen=True)
+class Bounded:
+    """The set is `Covered` by sound bounds, and not by runs."""
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """Why the network has no sound bounds."""
+
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -90,6 +102,8 @@ Finding = (
     | RowResult
     | NearMiss
     | Covered
+    | Bounded
+    | Obstacle
     | Cleared
     | Interval
     | LikelyInput

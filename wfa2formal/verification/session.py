@@ -29,7 +29,7 @@ from wfa2formal.results import (
 )
 from wfa2formal.verification.budget import Budget
 from wfa2formal.verification.case import Case
-from wfa2formal.verification.findings import Covered, Findings, NearMiss, Tried
+from wfa2formal.verification.findings import Bounded, Covered, Findings, NearMiss, Obstacle, Tried
 from wfa2formal.verification.rows.reading import RowReader
 from wfa2formal.verification.rows.summary import with_rows
 from wfa2formal.verification.runner import Runner
@@ -59,8 +59,15 @@ class Session:
         self._network, self._options, self._given = network, options, automaton is not None
         labels = network.own_labels if isinstance(network, NetworkPair) else network.labels
         self._paired = isinstance(network, NetworkPair)
+        real = network.features is not None
         self.queries = parse(
-            queries, network.alphabet, labels * by_label, of=network, paired=self._paired
+            queries,
+            network.alphabet,
+            labels * by_label,
+            of=network,
+            paired=self._paired,
+            limits=network.limits() if real else None,
+            span=network.limits(self._sample) if real else None,
         )
         for query in self.queries:
             with query.named_in_errors():
@@ -130,7 +137,7 @@ class Session:
         query, findings = case.query, case.findings
         verdict, evidence = decide(query, findings)
         interval, witness = telling_interval(query, findings), findings.witness
-        exhaustive = bool(findings.of(Covered))
+        exhaustive = bool(findings.of(Covered)) and not findings.of(Bounded)
         result = replace(
             checked,
             query=query,
@@ -142,6 +149,7 @@ class Session:
             exhaustive=exhaustive,
             proved_to_length=findings.cleared if findings.cleared >= 0 else None,
             shortest=witness is not None and witness.length == findings.cleared + 1,
+            obstacle=next((one.reason for one in findings.of(Obstacle)), None),
             likeliest=findings.likeliest,
             attempts=tuple(self._attempts[case]),
             counterexamples=tuple(findings.of(Counterexample)),

@@ -16,8 +16,9 @@ from wfa2formal.errors import LimitError, QueryError
 from wfa2formal.extraction import Focus, extract, focus_on
 from wfa2formal.extraction.counting import first_in_groups, heaviest
 from wfa2formal.options import ExtractionOptions, VerificationOptions
-from wfa2formal.query import Queries, Query, RowInputs, judge
+from wfa2formal.query import Queries, Query, judge
 from wfa2formal.query.questions import QUESTIONS
+from wfa2formal.query.sources import EachRow
 from wfa2formal.results import Refinement, Result
 from wfa2formal.sequences import Sequences
 from wfa2formal.storm import Storm
@@ -96,7 +97,7 @@ class Surrogate:
             return [self._value(query, self.automaton, storm) for query in self._queries]
 
     def _value(self, query: Query, automaton: Automaton, storm: Storm) -> Result:
-        if isinstance(query.inputs, RowInputs):  # it has no one model, and so no number
+        if isinstance(query.inputs, EachRow):  # it has no one model, and so no number
             return Result(name=query.name, query=query)
         question = query.question
         if question.seeks_witness:

@@ -8,18 +8,18 @@ gradient ascent (Xu et al., 2021).
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, fields
 
 import numpy as np
 
+from wfa2formal.deadline import Deadline
 from wfa2formal.networks.bounds.forms import Propagation
 from wfa2formal.networks.bounds.graph import Activation, Affine, Frame, Node, Operand, schedule
 from wfa2formal.networks.bounds.planes import Mesh
 
 ROUNDS = 24
-_TILT, _BEND, _DECAY, _MOMENTUM = 0.1, 0.5, 0.9, 0.5  # the first in units of a plane's error
-_FIRST_BEND = 1.0  # in the same unit
+_TILT, _BEND, _DECAY, _MOMENTUM = 0.2, 0.5, 0.9, 0.5  # the first in units of a plane's error
+_FIRST_BEND = 0.6  # in the same unit
 _PATIENCE = 4  # rounds over which a bound's gain is measured
 
 
@@ -29,7 +29,7 @@ def tightened(
     boxes: np.ndarray,
     weights: np.ndarray,
     enough: float,
-    check_time: Callable[[], None],
+    deadline: Deadline,
 ) -> np.ndarray:
     """Lower bounds on rows of weights times the output, each on its box.
 
@@ -39,7 +39,7 @@ def tightened(
     active, history = np.arange(len(boxes)), list[np.ndarray]()
     dual = _Dual(forward, output, boxes, weights)
     for left in reversed(range(ROUNDS)):
-        check_time()
+        deadline.check()
         with np.errstate(all="ignore"):
             planes = dual.planes()
             hope = planes - dual.estimated_bends()
@@ -108,7 +108,7 @@ class _Dual:
                 if isinstance(values, slice):
                     factors[node][:, values] += factor[:, places]
                 else:  # a value may stand in several places
-                    np.add.at(factors[node], (slice(None), values), factor[:, places])
+                    np.add.at(factors[node].T, values, factor[:, places].T)
 
         for node in reversed(self._nodes):
             factor = factors.pop(node)
@@ -130,7 +130,9 @@ class _Dual:
                     pass_on(operand, passed[..., at])
             else:
                 least = factor * self._corner(node)
-            total += (least - side * factor * self._forward.roundings[node][self._boxes]).sum(axis=1)
+            total += (least - side * factor * self._forward.roundings[node][self._boxes]).sum(
+                axis=1
+            )
         return total
 
     def bends(self, rows: np.ndarray) -> np.ndarray:
@@ -161,7 +163,7 @@ class _Dual:
         return np.where(self._sides[node] > 0, low, high)
 
     def ascend(self, rate: float) -> None:
-        """Follow the planes from the worst corner, and tilt each to touch nearer to its operands."""
+        """Follow the planes from the worst corner, and tilt each to touch nearer its operands."""
         values: dict[Node, np.ndarray] = {}
 
         def gathered(operand: Operand) -> np.ndarray:

@@ -40,16 +40,28 @@ SIGMOID = Curve(
     lambda slope: [2 * point for point in _tanh_turns(4 * slope)],
     lambda far: np.minimum(0.0963, np.exp(-far)),
 )
-SOFTPLUS = Curve("softplus", lambda x: np.logaddexp(0, x), lambda slope: [logit(slope)], lambda far: np.minimum(0.25, np.exp(-far)))
+SOFTPLUS = Curve(
+    "softplus",
+    lambda x: np.logaddexp(0, x),
+    lambda slope: [logit(slope)],
+    lambda far: np.minimum(0.25, np.exp(-far)),
+)
 NORMAL = Curve("normal", ndtr, None, lambda far: np.full_like(far, 0.242))  # GELU's factor
 
 
 def clamp(low: float, high: float) -> Curve:
-    return Curve(f"clamp {low} {high}", lambda x: np.clip(x, low, high), lambda slope: [low, high], kinked=True)
+    return Curve(
+        f"clamp {low} {high}",
+        lambda x: np.clip(x, low, high),
+        lambda slope: [low, high],
+        kinked=True,
+    )
 
 
 def leaky_relu(leak: float) -> Curve:
-    return Curve(f"leaky {leak}", lambda x: np.where(x > 0, x, leak * x), lambda slope: [0.0], kinked=True)
+    return Curve(
+        f"leaky {leak}", lambda x: np.where(x > 0, x, leak * x), lambda slope: [0.0], kinked=True
+    )
 
 
 def elu(depth: float) -> Curve:

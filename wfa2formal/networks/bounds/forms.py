@@ -24,7 +24,12 @@ MOST_SYMBOLS = 1536  # beyond these the least are merged, so that time is linear
 MOST_NUMBERS = 1 << 27  # in all generators at once: a gigabyte
 
 _GRID_LINES = 33
-_SLANTS = (-1.8, -0.55, 0.55, 1.8)  # of the sides that cut the corners off the box of a gate's two operands
+_SLANTS = (
+    -1.8,
+    -0.55,
+    0.55,
+    1.8,
+)  # of the sides that cut the corners off the box of a gate's two operands
 
 
 @dataclass
@@ -52,7 +57,9 @@ class Form:
         return Form(centre, generators, own, low, high, self.first)
 
     def ends(self, radius: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return np.maximum(self.low, self.centre - radius), np.minimum(self.high, self.centre + radius)
+        return np.maximum(self.low, self.centre - radius), np.minimum(
+            self.high, self.centre + radius
+        )
 
 
 class Propagation:
@@ -70,6 +77,7 @@ class Propagation:
         self._unenclosed: dict[Node, list[Form]] = {}  # the operands of the latest gates
         self._forms: dict[Node, Form] = {}
         self._symbols = 0
+        self.input_symbols: dict[int, range] = {}  # by step, since symbols were last merged
 
     def __iter__(self) -> Iterator[tuple[Node, Form]]:
         last_use = {source: node for node in self.nodes for source in node.sources}
@@ -98,6 +106,7 @@ class Propagation:
         rounding = self._rounding(node, 2 * ROUNDOFF * np.maximum(-low, high))
         generators = self._with_fresh(node.size, self._symbols, (high - low) / 2)
         first = self._symbols - node.size
+        self.input_symbols[node.time] = range(first, self._symbols)
         return Form((low + high) / 2, generators, rounding, low - rounding, high + rounding, first)
 
     def _rounding(self, node: Node, error: np.ndarray) -> np.ndarray:
@@ -250,6 +259,7 @@ class Propagation:
         values = sum(node.size for node in self._forms)
         if not values or self._symbols <= max(MOST_SYMBOLS, values + MOST_SYMBOLS // 2):
             return
+        self.input_symbols.clear()
         whole, at = self._zeros(values, self._symbols), 0
         for node, form in self._forms.items():
             whole[:, at : (at := at + node.size), form.first : form.stop] = form.generators

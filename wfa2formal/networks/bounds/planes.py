@@ -107,8 +107,12 @@ class Mesh:
         """
         factors = np.concatenate([factor[..., None], -factor[..., None] * slopes, bends], axis=2)
         values = (factors[:, :, None] @ self.terms)[:, :, 0]
-        rows, columns = np.indices(factor.shape, sparse=True)
+        rows, columns = np.arange(len(factor))[:, None], np.arange(factor.shape[1])
         best = values.argmin(axis=2)
         point = self.terms[rows, columns, :, best]
         between = abs(factor) * self.bulge + (bends * self.gaps**2).sum(axis=2) / 4
-        return values[rows, columns, best] - between, point[..., 1 : 1 + slopes.shape[2]], point[..., 0]
+        return (
+            values[rows, columns, best] - between,
+            point[..., 1 : 1 + slopes.shape[2]],
+            point[..., 0],
+        )

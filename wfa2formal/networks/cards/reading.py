@@ -22,7 +22,9 @@ KEYS: dict[str, tuple[type, ...]] = dict.fromkeys(_TEXT_KEYS.split(), (str,)) | 
     "unused_rows": (int,),
     "normalise": (bool,),
     "quantise": (bool,),
-    "features": (int,),
+    "features": (int, list),
+    "low": (int, float, list),
+    "high": (int, float, list),
     "codebook": (int,),
     "arguments": (dict,),
 }
@@ -30,6 +32,7 @@ _TYPE_NAMES = {
     str: "text in quotes",
     list: "a list",
     int: "a whole number",
+    float: "a decimal number",
     dict: "a table",
     bool: "true or false",
 }

@@ -10,7 +10,7 @@ from wfa2formal.networks.pytorch.results import real_parts
 
 
 def last_outputs(convention: Convention, vectors: Tensor) -> Tensor:
-    """Raw outputs (batch, values) after whole inputs, in batches of a size that the module takes."""
+    """Raw outputs (batch, values) after whole inputs, in batches that the module takes."""
     run, count = convention.run, len(vectors)
     assert isinstance(run, ModulePass)
     size = run.batch_size or {"one": 1, "several": max(count, 2), "any": count}[convention.batch]

@@ -16,6 +16,7 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
+from wfa2formal.deadline import Deadline
 from wfa2formal.networks.backends.conventions import Convention
 from wfa2formal.networks.bounds.graph import Graph, Unbounded
 from wfa2formal.networks.pytorch.gradients import last_outputs
@@ -27,10 +28,10 @@ _BLIND = """shape size dim ndim ndimension numel len device dtype is_cuda is_nes
     requires_grad is_floating_point is_contiguous new_zeros new_ones new_full new_empty zeros_like
     ones_like full_like empty_like"""
 # These only move the numbers of their first argument about, or give a view of them.
-_MOVES = """getitem view view_as reshape reshape_as transpose swapaxes permute movedim t T mT squeeze
-    unsqueeze flatten unflatten contiguous clone expand expand_as repeat chunk split unbind iter
-    narrow select index_select gather flip cat concat concatenate stack hstack pack_padded_sequence
-    pad_packed_sequence"""
+_MOVES = """getitem view view_as reshape reshape_as transpose swapaxes permute movedim t T mT
+    squeeze unsqueeze flatten unflatten contiguous clone expand expand_as repeat chunk split unbind
+    iter narrow select index_select gather flip cat concat concatenate stack hstack
+    pack_padded_sequence pad_packed_sequence"""
 # These give their argument itself, or else a copy in another type.
 _CASTS = "to float double type type_as cpu detach data"
 _DROPOUTS = "dropout dropout1d dropout2d alpha_dropout"
@@ -41,19 +42,29 @@ _EXACT_ENOUGH = (torch.float32, torch.float64)
 
 
 def trace(
-    module: nn.Module, convention: Convention, lengths: Sequence[int]
+    module: nn.Module, convention: Convention, lengths: Sequence[int], deadline: Deadline
 ) -> tuple[Graph, list[np.ndarray]]:
     """One graph for inputs of these lengths, and the ids of the raw output for each."""
     for name, part in module.named_modules():
         if isinstance(part, torch.jit.ScriptModule):
             raise Unbounded(f"{_named(name, part)} is TorchScript, whose operations are hidden")
-    tracer = _Tracer(module)
-    return tracer.graph, [tracer.outputs(convention, length) for length in lengths]
+    tracer, outputs = _Tracer(module), []
+    for length in lengths:
+        deadline.check()
+        try:
+            outputs.append(tracer.outputs(convention, length))
+        except Unbounded:
+            raise
+        except Exception as error:  # any module may defeat the tracer, and attacks still work
+            raise Unbounded(f"its operations could not be followed ({error})") from error
+    if tracer.failure:  # `forward` may have caught it
+        raise Unbounded(tracer.failure)
+    return tracer.graph, outputs
 
 
 class _Tracer(TorchFunctionMode):
     def __init__(self, module: nn.Module) -> None:
-        self.graph = Graph()
+        self.graph, self.failure = Graph(), ""
         self._names = {id(part): _named(name, part) for name, part in module.named_modules()}
         self._rules = Translator(self.graph, self).rules
         self._shadows: dict[int, tuple[Tensor, Tensor]] = {}  # a tensor keeps its address taken
@@ -117,7 +128,13 @@ class _Tracer(TorchFunctionMode):
     def __torch_function__(
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:
-        kwargs = kwargs or {}
+        try:
+            return self._follow(func, args, kwargs or {})
+        except Exception as error:
+            self.failure = str(error)
+            raise
+
+    def _follow(self, func: Any, args: Sequence[Any], kwargs: Any) -> Any:
         written = func.__self__.__name__ if func.__name__ == "__get__" else func.__name__
         name = written.strip("_")
         if name.startswith(_RANDOM):
@@ -205,4 +222,6 @@ def _address(tensor: Tensor) -> int:
 
 
 def _named(name: str, part: nn.Module) -> str:
-    return f"the layer `{name}` ({type(part).__name__})" if name else f"{type(part).__name__}.forward"
+    return (
+        f"the layer `{name}` ({type(part).__name__})" if name else f"{type(part).__name__}.forward"
+    )

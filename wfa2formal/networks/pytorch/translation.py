@@ -136,7 +136,9 @@ class Translator:
         scale = scale / np.sqrt(self._fixed(running_var) + eps)
         biases = -scale * self._fixed(running_mean), self._fixed(0 if bias is None else bias)
         ids = np.moveaxis(self._ids(x), 1, -1)
-        return np.moveaxis(by_rows(lambda it: self._graph.affine([(it, scale)], *biases), ids), -1, 1)
+        return np.moveaxis(
+            by_rows(lambda it: self._graph.affine([(it, scale)], *biases), ids), -1, 1
+        )
 
     def _curve(self, curve: Curve | None, x: Tensor) -> np.ndarray:
         if curve is None:

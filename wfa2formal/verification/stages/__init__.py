@@ -1,5 +1,12 @@
 """The stages, cheapest first."""
 
+from wfa2formal.verification.stages.balls import (
+    BallAttack,
+    BallBounds,
+    CertifiedRadii,
+    TighterBallBounds,
+    UnmovedRows,
+)
 from wfa2formal.verification.stages.collecting import Counterexamples
 from wfa2formal.verification.stages.deep import Evolution, NovelStates
 from wfa2formal.verification.stages.enumeration import Enumeration
@@ -17,6 +24,7 @@ from wfa2formal.verification.stages.searching import (
 )
 from wfa2formal.verification.stages.shortest import ShortestFirst
 from wfa2formal.verification.stages.stage import Stage
+from wfa2formal.verification.stages.vectors import VectorAttack, VectorBounds
 
 _ON_ONE_SET: tuple[Stage, ...] = (
     Enumeration(),
@@ -26,6 +34,8 @@ _ON_ONE_SET: tuple[Stage, ...] = (
     Unfolding(),
     SteeredTesting(),
     SampleSearch(),
+    VectorAttack(),
+    VectorBounds(),
     RandomInputs(),
     Repetitions(),
     Shrinking(),
@@ -40,6 +50,20 @@ _ON_ONE_SET: tuple[Stage, ...] = (
 )
 # A row that is too large to run gets the searches that need few calls.
 _ON_A_ROW = (RandomInputs(), AutomatonPaths(), BeamSearch(), TokenEdits())
-STAGES = (RowVariants(), *_ON_ONE_SET, OpenRows(_ON_A_ROW), Counterexamples())
+_ON_BALLS = (
+    UnmovedRows(),
+    BallAttack(starts=1, share=0.5),
+    BallBounds(),
+    BallAttack(starts=4, share=1.0),
+    TighterBallBounds(),
+)
+STAGES = (
+    RowVariants(),
+    *_ON_BALLS,
+    *_ON_ONE_SET,
+    OpenRows(_ON_A_ROW),
+    Counterexamples(),
+    CertifiedRadii(),
+)
 
 __all__ = ["STAGES", "Stage"]

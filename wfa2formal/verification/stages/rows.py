@@ -31,7 +31,7 @@ class RowVariants(Stage):
     name = "variants of the rows"
 
     def applies(self, case: Case) -> bool:
-        return case.rows is not None
+        return isinstance(case.query.inputs, RowInputs)
 
     def run(self, case: Case) -> Iterator[Finding]:
         rows, inputs, progress = case.rows, case.query.inputs, Progress(case.query.name)
@@ -110,7 +110,8 @@ class OpenRows(Stage):
         self._searches = searches
 
     def applies(self, case: Case) -> bool:
-        return any(row.verdict == "unknown" and row.label for row in case.findings.rows)
+        waiting = any(row.verdict == "unknown" and row.label for row in case.findings.rows)
+        return waiting and isinstance(case.query.inputs, RowInputs)
 
     def run(self, case: Case) -> Iterator[Finding]:
         rows, progress = case.rows, Progress(case.query.name)

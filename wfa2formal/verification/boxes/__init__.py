@@ -1,0 +1,1 @@
+"""Real-valued inputs: attacking and bounding a goal over boxes."""
