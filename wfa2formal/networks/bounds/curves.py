@@ -12,7 +12,7 @@ Function = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
-class Curve:
+class Monotone:
     """A function that never falls."""
 
     name: str
@@ -32,25 +32,25 @@ def _tanh_turns(slope: np.ndarray) -> list[np.ndarray | float]:
     return [point, -point]
 
 
-IDENTITY = Curve("identity", lambda x: x, lambda slope: [])
-TANH = Curve("tanh", np.tanh, _tanh_turns, lambda far: np.minimum(0.77, 8 * np.exp(-2 * far)))
-SIGMOID = Curve(
+IDENTITY = Monotone("identity", lambda x: x, lambda slope: [])
+TANH = Monotone("tanh", np.tanh, _tanh_turns, lambda far: np.minimum(0.77, 8 * np.exp(-2 * far)))
+SIGMOID = Monotone(
     "sigmoid",
     expit,
     lambda slope: [2 * point for point in _tanh_turns(4 * slope)],
     lambda far: np.minimum(0.0963, np.exp(-far)),
 )
-SOFTPLUS = Curve(
+SOFTPLUS = Monotone(
     "softplus",
     lambda x: np.logaddexp(0, x),
     lambda slope: [logit(slope)],
     lambda far: np.minimum(0.25, np.exp(-far)),
 )
-NORMAL = Curve("normal", ndtr, None, lambda far: np.full_like(far, 0.242))  # GELU's factor
+NORMAL = Monotone("normal", ndtr, None, lambda far: np.full_like(far, 0.242))  # GELU's factor
 
 
-def clamp(low: float, high: float) -> Curve:
-    return Curve(
+def clamp(low: float, high: float) -> Monotone:
+    return Monotone(
         f"clamp {low} {high}",
         lambda x: np.clip(x, low, high),
         lambda slope: [low, high],
@@ -58,14 +58,14 @@ def clamp(low: float, high: float) -> Curve:
     )
 
 
-def leaky_relu(leak: float) -> Curve:
-    return Curve(
+def leaky_relu(leak: float) -> Monotone:
+    return Monotone(
         f"leaky {leak}", lambda x: np.where(x > 0, x, leak * x), lambda slope: [0.0], kinked=True
     )
 
 
-def elu(depth: float) -> Curve:
-    return Curve(
+def elu(depth: float) -> Monotone:
+    return Monotone(
         f"elu {depth}",
         lambda x: np.where(x > 0, x, depth * np.expm1(np.minimum(x, 0))),
         lambda slope: [0.0, np.log(slope / depth)],

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wfa2formal.networks.bounds.curves import Curve
+from wfa2formal.networks.bounds.curves import Monotone
 from wfa2formal.networks.bounds.ellipsoids import MOST_VALUES, Ellipsoid
 from wfa2formal.networks.bounds.graph import Activation, Affine, Frame, Node, Operand, Unbounded
 from wfa2formal.networks.bounds.planes import Mesh, Surface
@@ -276,7 +276,7 @@ def _span(forms: list[Form]) -> tuple[int, int]:
     return min((it.first for it in forms), default=0), max((it.stop for it in forms), default=0)
 
 
-def _chord(curve: Curve, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _chord(curve: Monotone, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Its slope and its mean height."""
     left, right = curve.at(low), curve.at(high)
     return (right - left) / np.maximum(high - low, UNDERFLOW), (left + right) / 2

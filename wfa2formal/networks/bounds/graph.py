@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from wfa2formal.networks.bounds.curves import IDENTITY, SIGMOID, TANH, Curve
+from wfa2formal.networks.bounds.curves import IDENTITY, SIGMOID, TANH, Monotone
 
 
 class Unbounded(Exception):
@@ -73,8 +73,8 @@ class Affine(Node):
 class Activation(Node):
     """`curve` of the last operand; with a `gate`, times that of the first."""
 
-    curve: Curve
-    gate: Curve | None = None
+    curve: Monotone
+    gate: Monotone | None = None
 
 
 @dataclass(eq=False, kw_only=True)
@@ -116,10 +116,10 @@ class Graph:
             key, Affine, ids, size=len(zeros), weights=weights, bias=bias, bias_size=size
         )
 
-    def curve(self, curve: Curve, ids: np.ndarray) -> np.ndarray:
+    def curve(self, curve: Monotone, ids: np.ndarray) -> np.ndarray:
         return self._made_once(curve, Activation, [ids], size=len(ids), curve=curve)
 
-    def gated(self, gate: Curve, x: np.ndarray, curve: Curve, y: np.ndarray) -> np.ndarray:
+    def gated(self, gate: Monotone, x: np.ndarray, curve: Monotone, y: np.ndarray) -> np.ndarray:
         return self._made_once(
             (gate, curve), Activation, [x, y], size=len(x), gate=gate, curve=curve
         )
@@ -131,7 +131,7 @@ class Graph:
             first, second = second, first
         return self.gated(*first, *second)
 
-    def undone(self, ids: np.ndarray) -> tuple[Curve, np.ndarray]:
+    def undone(self, ids: np.ndarray) -> tuple[Monotone, np.ndarray]:
         """The sigmoid or tanh that gave these values, if one did, and its argument."""
         node, *others = (piece.node for piece in self.operand(ids).pieces)
         plain = isinstance(node, Activation) and not node.gate and not others

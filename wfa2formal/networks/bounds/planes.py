@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from wfa2formal.networks.bounds.curves import Curve
+from wfa2formal.networks.bounds.curves import Monotone
 
 _MESH_POINTS = 13  # along each grid line
 
@@ -24,8 +24,8 @@ class Surface:
     A line's range of y holds that of the region as far as the lines on both sides.
     """
 
-    gate: Curve | None
-    curve: Curve
+    gate: Monotone | None
+    curve: Monotone
     x: np.ndarray
     low: np.ndarray
     high: np.ndarray

@@ -10,7 +10,7 @@ import numpy as np
 from torch import Tensor
 
 from wfa2formal.networks.bounds import curves
-from wfa2formal.networks.bounds.curves import IDENTITY, Curve
+from wfa2formal.networks.bounds.curves import IDENTITY, Monotone
 from wfa2formal.networks.bounds.graph import Graph
 from wfa2formal.networks.pytorch.recurrences import KINDS, Cells
 
@@ -140,7 +140,7 @@ class Translator:
             by_rows(lambda it: self._graph.affine([(it, scale)], *biases), ids), -1, 1
         )
 
-    def _curve(self, curve: Curve | None, x: Tensor) -> np.ndarray:
+    def _curve(self, curve: Monotone | None, x: Tensor) -> np.ndarray:
         if curve is None:
             raise Unsupported
         return by_rows(partial(self._graph.curve, curve), self._ids(x))
@@ -150,7 +150,7 @@ class Translator:
         plain = isinstance(low, int | float) and isinstance(high, int | float) and low <= high
         return self._curve(curves.clamp(low, high) if plain else None, x)
 
-    def _self_gated(self, gate: Curve | None, x: Tensor) -> np.ndarray:
+    def _self_gated(self, gate: Monotone | None, x: Tensor) -> np.ndarray:
         if gate is None:
             raise Unsupported
         return by_rows(lambda row: self._graph.gated(gate, row, IDENTITY, row), self._ids(x))

@@ -14,7 +14,7 @@ import numpy as np
 from wfa2formal.alphabet.features import Box
 from wfa2formal.query.atoms import Feature
 from wfa2formal.verification.boxes.goals import Goal
-from wfa2formal.verification.boxes.slopes import Reading
+from wfa2formal.verification.boxes.slopes import Trial
 
 ROUNDS = 30
 _FIRST_STRIDE, _LAST_STRIDE = 0.5, 0.02  # of a box's width
@@ -90,13 +90,13 @@ class Attack:
         """Half of the numbers lie at an end, where most witnesses are."""
         return low + (high - low) * self._rng.uniform(-0.5, 1.5, low.shape).clip(0, 1)
 
-    def _read(self, owners: np.ndarray, points: np.ndarray) -> Reading:
+    def _read(self, owners: np.ndarray, points: np.ndarray) -> Trial:
         self.tried += len(points)
         boxes = self._boxes.select(owners)
         reference = None if self._reference is None else self._reference[owners]
-        return Reading(self._goal, np.clip(points, *boxes).astype(np.float32), boxes, reference)
+        return Trial(self._goal, np.clip(points, *boxes).astype(np.float32), boxes, reference)
 
-    def _hits(self, owners: np.ndarray, reading: Reading) -> Iterator[Hit]:
+    def _hits(self, owners: np.ndarray, reading: Trial) -> Iterator[Hit]:
         for row in np.flatnonzero(reading.met).tolist():
             if self.open[box := int(owners[row])]:
                 reference = None if self._reference is None else self._reference[box]

@@ -18,7 +18,7 @@ _FEATURE_SCALE = 4.0  # a box's width counts as this much of a logit
 _FLAT = 1e6  # the margin of a test that gives no direction
 
 
-class Reading:
+class Trial:
     """The network on points (points, length, features), each in its box."""
 
     def __init__(
