@@ -84,7 +84,8 @@ def test_a_saved_automaton_opens_whole(automaton, file):
 def test_a_file_of_format_version_1_opens_whole():
     automaton = w2f.load(Path(__file__).with_name("version-1.wfa"))
     wanted = json.loads(Path(__file__).with_name("version-1.json").read_text())
-    wanted["alphabet"] |= {"scale": None, "normalise": None}
+    wanted["alphabet"] |= {"scale": None, "normalise": None, "numbered_by": None}
+    wanted["alphabet"]["feature_names"] = []
     wanted["observed"] |= {"state": None, "top": None, "keeps_lengths": False}
     wanted |= {"ranges": [[[0] * 4] * 4, [[1] * 4] * 4], "fingerprint": None}
     assert json.loads(json.dumps(plain(automaton), default=plain)) == wanted
