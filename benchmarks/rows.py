@@ -47,11 +47,10 @@ def write_task(network: Path, folder: Path, count: int, group_count: int) -> Non
     words = [word for word, _ in counts.most_common()[50:] if word[0] != "<"]
     groups = [words[at : at + GROUP_SIZE] for at in range(0, group_count * GROUP_SIZE, GROUP_SIZE)]
     (folder / "words.json").write_text(json.dumps([words[:FILLERS], groups]))
-    for kind, pattern in PATTERNS.items():
-        (folder / f"{kind}.wq").write_text(
-            f"tokens filler = {json.dumps(words[:FILLERS])}\ngroups alike = {json.dumps(groups)}\n"
-            f"q: certain(finally unchanged) over {pattern} for row in sample"
-        )
+    names = f"tokens filler = {json.dumps(words[:FILLERS])}", f"groups alike = {json.dumps(groups)}"
+    for (kind, pattern), name in zip(PATTERNS.items(), names, strict=True):
+        query = f"q: certain(finally unchanged) over {pattern} for row in sample"
+        (folder / f"{kind}.wq").write_text(f"{name}\n{query}")
 
 
 def variants(
