@@ -28,6 +28,7 @@ _HOMES = {
     "export": "exports",
     "verify": "api.verifying",
     "compare": "api.comparing",
+    "closed_loop": "api.looping",
     "assert_holds": "api.verifying",
     "from_arrays": "api.automata",
     "from_aalpy": "api.automata",

@@ -28,6 +28,10 @@ class AutomatonError(Wfa2FormalError):
     """An automaton is not well formed, or does not belong to the network."""
 
 
+class ModelError(Wfa2FormalError):
+    """An environment's PRISM file cannot be built, or does not fit the network."""
+
+
 class QueryError(Wfa2FormalError):
     """A query cannot be parsed, or names something that does not exist."""
 

@@ -116,8 +116,13 @@ class VerificationOptions(ExtractionOptions):
             raise UsageError("`accept` lets unproved results pass, and `require` forbids that.")
 
 
+LOOP_OPTIONS = ("states", "seed", "time_budget", "accept", "require", "calls", "samples", "rounds")
+
+
 def taking(
-    options: type[ExtractionOptions], annotation: Callable[[Field[Any]], Any] = lambda one: one.type
+    options: type[ExtractionOptions],
+    annotation: Callable[[Field[Any]], Any] = lambda one: one.type,
+    only: Sequence[str] = (),
 ) -> Callable[[Function], Function]:
     """Show the options in a function's signature, in place of its `**` parameter."""
 
@@ -127,6 +132,7 @@ def taking(
         added = [
             inspect.Parameter(one.name, keyword, default=one.default, annotation=annotation(one))
             for one in fields(options)
+            if not only or one.name in only
         ]
         function.__annotations__ |= {one.name: one.annotation for one in added}
         vars(function)["__signature__"] = signature.replace(parameters=[*own, *added])

@@ -18,6 +18,7 @@ from wfa2formal.query import Query
 
 Verdict = Literal["holds", "violated", "unknown"]
 Evidence = Literal["proved", "tested", "searched", "estimated", "inconclusive", "automaton"]
+Valuation = dict[str, int | bool]  # of an environment's variables
 
 VERDICTS: dict[bool | None, Verdict] = {True: "holds", False: "violated", None: "unknown"}
 CONFIDENCE = 0.99  # of every interval on a network's number
@@ -38,6 +39,7 @@ class Doubt(Flag):
     UNCONFIRMED = auto()  # a batch gave a witness that plain calls did not bear out
     DEGENERATE_WEIGHTS = auto()  # a few weighted draws outweigh the rest, so there is no interval
     TOO_LARGE = auto()  # some rows' patterns were too large even to search
+    CUT_RUNS = auto()  # some runs of a closed loop were stopped before they were settled
     CUT_TEXTS = auto()  # some generated texts were stopped before they were settled
 
 
@@ -141,6 +143,54 @@ class Comparison:
         return len(self.rows) / self.total
 
 
+def spelt(state: Valuation) -> str:
+    return ",".join(f"{name}={str(value).lower()}" for name, value in state.items())
+
+
+@dataclass(frozen=True)
+class LoopStep:
+    state: Valuation  # before the action
+    observation: str
+    action: str
+    score: float  # the network's, for that action
+    labels: tuple[str, ...]  # of those that the queries name, the environment's after the action
+
+
+@dataclass(frozen=True)
+class LoopRun:
+    """A run of a closed loop, whose every action plain calls of the network have confirmed."""
+
+    steps: tuple[LoopStep, ...]
+    end: Valuation
+    holds: bool  # whether the query's formula holds on it
+    goes_on: bool  # no step settles that, but every way to go on from `end` has the same outcome
+
+
+@dataclass(frozen=True)
+class Gathering:
+    """The environment's states in which runs were found to meet the formula, or to break it."""
+
+    holds: bool
+    states: tuple[tuple[Valuation, float], ...]  # the commonest, each with its share of such runs
+
+
+@dataclass(frozen=True, kw_only=True)
+class Loop:
+    """The environment and the controller of a run of `closed_loop`."""
+
+    environment: str
+    digest: str  # of its text and its constants
+    constants: dict[str, str]
+    states: int
+    samples_actions: bool
+    passing: tuple[str, ...]  # labels that the environment can lose by a move of its own
+    tried: tuple[int, ...]  # the nodes of each controller
+    nodes: int  # of the one that was kept; 0 if there is none
+    exact: bool  # it is the network itself
+    agreement: float  # with the network's action, on the controller's own runs
+    steps: int  # of those runs
+
+
 @dataclass(frozen=True, kw_only=True)
 class Result:
     """The answer to one query.
@@ -179,6 +229,8 @@ class Result:
     rows: tuple[RowResult, ...] = field(default=(), repr=False)  # under `for row`, in order
     counterexamples: tuple[Counterexample, ...] = field(default=(), repr=False)  # shortest first
     attempts: tuple[Attempt, ...] = field(default=(), repr=False)
+    run: LoopRun | None = field(default=None, repr=False)  # `witness`, or else a typical failure
+    gathering: Gathering | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -207,6 +259,7 @@ class ResultSet:
     surrogate: Automaton | None  # the automaton that was used, if one was
     verification: Verification | None = field(default=None, repr=False)  # None from `check`
     comparison: Comparison | None = field(default=None, repr=False)  # from `compare`
+    loop: Loop | None = field(default=None, repr=False)  # from `closed_loop`
 
     def __getitem__(self, key: str | int) -> Result:
         if isinstance(key, int):

@@ -84,7 +84,7 @@ def application() -> typer.Typer:
     )
     for module in pkgutil.iter_modules(commands.__path__):
         command = getattr(import_module(f"{commands.__name__}.{module.name}"), module.name)
-        app.command(module.name)(command)
+        app.command(module.name.replace("_", "-"))(command)
     return app
 
 

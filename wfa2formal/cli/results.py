@@ -20,7 +20,7 @@ from wfa2formal.report.writing import format_of, write
 from wfa2formal.results import ResultSet
 
 _COLOURS = {"holds": "blue", "violated": "red", "unknown": "yellow"}
-_OUTPUT_OPTIONS = ("--json", "--report", "--save", "--counterexamples")
+_OUTPUT_OPTIONS = ("--json", "--report", "--save", "--export", "--counterexamples")
 
 
 @dataclass(frozen=True)

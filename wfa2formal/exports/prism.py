@@ -49,7 +49,7 @@ def _program(document: Document) -> Iterator[str]:
     yield from _commented_commands(document) if small else _commands(document)
     yield "endmodule\n"
     for name, members in model.labels.items():
-        yield f'\n{comment([document.meanings[name]])}label "{name}" = {_among(members)};\n'
+        yield f'\n{comment([document.meanings[name]])}label "{name}" = {among(members)};\n'
     for name, reward in document.rewards.items():
         yield from _reward(document, name, reward)
 
@@ -99,15 +99,15 @@ def _readable(number: float) -> str:
     return min(str(fraction), decimal, key=len) if float(fraction) == number else decimal
 
 
-def _among(members: np.ndarray) -> str:
+def among(members: np.ndarray, variable: str = "s") -> str:
     """An expression that holds in just these states."""
     edges = np.flatnonzero(np.diff(members, prepend=False, append=False)).reshape(-1, 2).tolist()
     terms = []
     for first, past in edges:
         if past - first > 2:
-            terms.append(f"(s>={first} & s<={past - 1})")
+            terms.append(f"({variable}>={first} & {variable}<={past - 1})")
         else:
-            terms += [f"s={state}" for state in range(first, past)]
+            terms += [f"{variable}={state}" for state in range(first, past)]
     while len(terms) > _FLAT_TERMS:
         cuts = pairwise(range(0, len(terms) + _FLAT_TERMS, _FLAT_TERMS))
         terms = [f"({' | '.join(terms[start:stop])})" for start, stop in cuts]

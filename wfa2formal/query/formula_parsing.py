@@ -24,6 +24,7 @@ from wfa2formal.query.atoms import (
 )
 from wfa2formal.query.formulas import Apply, Constant, EndsWith, Formula, with_tests
 from wfa2formal.query.input_parsing import InputReader
+from wfa2formal.query.loops import Env, EnvironmentNames, Takes
 from wfa2formal.query.patterns import Pattern
 from wfa2formal.query.syntax import MAX_DEPTH
 
@@ -43,6 +44,7 @@ class Subject:
     paired: bool = False  # a second network stands beside it
     limits: Box | None = None  # that its card gives real vectors
     span: Box | None = None  # the same, filled in from the sample
+    environment: EnvironmentNames | None = None  # in which it acts
 
 
 class FormulaReader:
@@ -135,6 +137,8 @@ class FormulaReader:
             case "name" if first == "agree" and first not in self.labels:
                 self.require_pair(node, "agree")
                 return Agree()
+            case "env":
+                return Env(self.of_environment(first, "label"))
             case "other":
                 return self.other(node, depth)
         return self.of_first(self.output_test(node))
@@ -158,7 +162,18 @@ class FormulaReader:
                 relation, number = node.children[1].children
                 place = self.source.whole(number, "A rank", 1, MAX_RANK)
                 return Rank(*self.label(first), relation.value, place)
-        return Dominant(*self.label(node))
+        return (Takes if self.subject.environment else Dominant)(*self.label(node))
+
+    def of_environment(self, word: Any, kind: str) -> str:
+        """The name of a label or of a reward, as `kind` says."""
+        if (names := self.subject.environment) is None:
+            problem = f"An environment's {kind} can be used only with the command `closed-loop`."
+            raise self.source.error(word, problem)
+        name, known = self.source.string(word), names.labels if kind == "label" else names.rewards
+        if name not in known:
+            hint = suggestion(name, known) or f" It has {', '.join(map(repr, known)) or 'none'}."
+            raise self.source.error(word, f"The environment has no {kind} {name[:100]!r}.{hint}")
+        return name
 
     def foreseen(self, node: Any) -> Formula:
         if not self.subject.predicts_tokens:

@@ -20,6 +20,8 @@ from wfa2formal.query.formulas import (
     needs_row,
 )
 from wfa2formal.query.input_parsing import InputReader
+from wfa2formal.query.loops import LOOP_QUESTIONS, EnvironmentNames, ExpectedReward, LoopRuns
+from wfa2formal.query.patterns import Pattern
 from wfa2formal.query.queries import Bound, Queries, Query
 from wfa2formal.query.questions import QUESTIONS, Question
 from wfa2formal.query.set_parsing import SetReader
@@ -42,6 +44,7 @@ def parse(
     paired: bool = False,
     limits: Box | None = None,
     span: Box | None = None,
+    environment: EnvironmentNames | None = None,
 ) -> Queries:
     """Read queries from a string, or from the file at a `Path`.
 
@@ -66,6 +69,7 @@ def parse(
         paired=paired,
         limits=limits,
         span=span,
+        environment=environment,
     )
     return Queries(source.text, _Reader(source, alphabet, labels, subject).queries())
 
@@ -99,6 +103,9 @@ class _Reader:
         self.inputs = InputReader(self.sets, subject.limits)
         reader = FormulaReader(self.inputs, labels, subject)
         self.formula, self.formulas = reader.formula, reader.formulas
+        self.of_environment, self.runs = reader.of_environment, None
+        if subject.environment:
+            self.runs = LoopRuns("runs", Pattern.everything(len(alphabet)))
 
     def queries(self) -> tuple[Query, ...]:
         queries: dict[str, Query] = {}
@@ -130,7 +137,12 @@ class _Reader:
 
     def query(self, name: str, node: Any) -> Query:
         heading, asked, body, given, over, rows, comparison = node.children
-        question = QUESTIONS[asked.children[0]]
+        question = self.question(asked)
+        if self.runs and (over or rows):
+            problem = (
+                "In a closed loop the environment gives the inputs. Drop `over` and `for row`."
+            )
+            raise self.source.error(over or rows, problem)
         formula = self.formula(body)
         if question.counts_steps and not is_about_one_step(formula):
             problem = (
@@ -158,7 +170,18 @@ class _Reader:
             bound=comparison and self.bound(question, comparison, bool(rows)),
         )
 
+    def question(self, node: Any) -> Question:
+        word = node.children[0]
+        if node.data == "reward":
+            return ExpectedReward(self.of_environment(word, "reward"))
+        if self.runs and word not in LOOP_QUESTIONS:
+            problem = "In a closed loop the policy makes every choice. Ask `probability`."
+            raise self.source.error(word, problem)
+        return (LOOP_QUESTIONS if self.runs else QUESTIONS)[word]
+
     def over(self, question: Question, node: Any) -> InputSource:
+        if self.runs:
+            return self.runs
         if node is None and not question.chooses:
             return self.inputs.distribution("observed")
         if node is not None and node.data == "distribution":

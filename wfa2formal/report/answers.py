@@ -2,7 +2,8 @@
 
 import math
 
-from wfa2formal.report import rows, vectors
+from wfa2formal.query.loops import LoopRuns
+from wfa2formal.report import loop, rows, vectors
 from wfa2formal.report.spelling import counted, number, percent_at_most
 from wfa2formal.results import CONFIDENCE, Estimate, ModelSize, Result
 
@@ -55,6 +56,8 @@ def network_value(result: Result) -> str:
     """The network's number with its interval, or its count of witnesses, or nothing."""
     if result.rows:
         return rows.summary(result)
+    if result.query.question.seeks_witness and isinstance(result.query.inputs, LoopRuns):
+        return loop.search(result)
     if result.query.question.seeks_witness and result.attempts:
         if result.evidence == "proved" and result.witness is None and not result.exhaustive:
             return f"none {_outcome(result, 1)}, by bounds"
@@ -67,7 +70,7 @@ def network_value(result: Result) -> str:
         return ""
     if estimate.low == estimate.high:
         return figure(result, estimate.estimate)
-    return f"{figure(result, estimate.estimate, 3)} ({interval(result)})"
+    return f"{figure(result, estimate.estimate, digits(result))} ({interval(result)})"
 
 
 def _ran_all(result: Result) -> bool:
@@ -81,9 +84,17 @@ def _outcome(result: Result, count: int) -> str:
     return ("fail" if result.query.question.minimises else "succeed") + "s" * (count == 1)
 
 
+def digits(result: Result) -> int:
+    """For the network's interval: three, or more where its ends would look alike."""
+    assert result.network is not None
+    low, high = result.network.low, result.network.high
+    return next((kept for kept in (3, 4, 5) if high - low > 10.0**-kept * low), 6)
+
+
 def interval(result: Result) -> str:
     assert result.network is not None
-    low, high = (figure(result, end, 3) for end in (result.network.low, result.network.high))
+    ends = result.network.low, result.network.high
+    low, high = (figure(result, end, digits(result)) for end in ends)
     return f"at least {low}" if math.isinf(result.network.high) else f"{low} to {high}"
 
 
@@ -125,6 +136,8 @@ def evidence(result: Result) -> str:
     role = witness_role(result)
     if result.evidence == "automaton":
         return "This is about the automaton, and the network that it imitates may differ."
+    if isinstance(result.query.inputs, LoopRuns) and (own := loop.evidence(result, role)):
+        return own
     if result.rows:
         return rows.evidence(result, role)
     if result.evidence == "proved" and result.witness is not None:

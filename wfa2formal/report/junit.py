@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from wfa2formal.query import describe
-from wfa2formal.report import answers, comparison, notes, rows, wording
+from wfa2formal.report import answers, comparison, loop, notes, rows, wording
 from wfa2formal.report.recipe import Invocation, recipe
 from wfa2formal.report.spelling import phrase, visible, visible_lines
 from wfa2formal.report.terminal import ROWS_SHOWN
@@ -15,7 +15,7 @@ from wfa2formal.results import UNDECIDED, VIOLATED, Result, ResultSet
 
 def render(results: ResultSet, invocation: Invocation | None) -> str:
     automaton, how = results.surrogate, recipe(results, invocation)
-    name = "wfa2formal.verify" if results.verification else "wfa2formal.check"
+    name = f"wfa2formal.{wording.mode(results)}"
     root = Element("testsuites", name="wfa2formal")
     suite = SubElement(root, "testsuite", name=name)
     properties = SubElement(suite, "properties")
@@ -26,7 +26,7 @@ def render(results: ResultSet, invocation: Invocation | None) -> str:
     for result in results:
         _fill(SubElement(suite, "testcase", classname=name), result, results)
     SubElement(suite, "system-out").text = _text(
-        [wording.basis(results), wording.fidelity(automaton), *notes.on_run(results)]
+        [wording.basis(results), wording.agreement(results), *notes.on_run(results)]
     )
     SubElement(suite, "system-err").text = _text(wording.warnings(automaton))
     for element in root, suite:
@@ -54,7 +54,7 @@ def _fill(case: Element, result: Result, results: ResultSet) -> None:
     if status == UNDECIDED and result.verdict != "unknown":
         outcome += ", but proof was required"
     lines = [describe(result.query), outcome, *facts, answers.evidence(result)]
-    lines += result.notes
+    lines += [*loop.lines(result, answers.witness_role(result)), *result.notes]
     text = f"{visible_lines(result.query.text)}\n{_text(lines)}"
 
     case.set("name", visible(result.name))

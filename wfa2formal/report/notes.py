@@ -18,7 +18,7 @@ from wfa2formal.query import (
     tests,
 )
 from wfa2formal.query.groups import Groups
-from wfa2formal.report import vectors
+from wfa2formal.report import loop, vectors
 from wfa2formal.report.spelling import name, percent
 from wfa2formal.results import Doubt, Result, ResultSet
 
@@ -40,6 +40,8 @@ _DOUBTS = {
     Doubt.DEGENERATE_WEIGHTS: "A few steered draws outweighed all the others, so their estimate is "
     "withheld.",
     Doubt.TOO_LARGE: "Some rows have too many inputs even to search. Allow fewer edits.",
+    Doubt.CUT_RUNS: "Some simulated runs were cut before the formula was settled. The interval "
+    "allows for either outcome.",
     Doubt.CUT_TEXTS: "Some texts were cut before the formula was settled. The interval allows for "
     "either outcome.",
 }
@@ -58,6 +60,9 @@ def on_run(results: ResultSet) -> Iterator[str]:
 
 def on_result(result: Result, results: ResultSet) -> Iterator[str]:
     yield from (_DOUBTS[doubt] for doubt in result.doubts)
+    if results.loop:
+        yield from loop.notes(result, results.loop)
+        return
     if results.verification:
         yield from _on_network(result, results)
     yield from _on_emptiness(result, results)

@@ -55,6 +55,10 @@ def recipe(results: ResultSet, invocation: Invocation | None) -> Recipe:
         chosen = (f"{one.name}={value!r}" for one, value in settings if value != one.default)
         start = "verify(network, sample, queries" + ", against=other" * run.paired
         start = "compare(network, other, sample" if results.comparison else start
+        if loop := results.loop:
+            start = f"closed_loop(network, {loop.environment!r}, queries"
+            start += f", constants={loop.constants!r}" * bool(loop.constants)
+            start += ", sample_actions=True" * loop.samples_actions
         call = f"w2f.{', '.join([start, *['automaton=automaton'] * run.automaton_given, *chosen])})"
     else:
         assert results.surrogate is not None
@@ -62,6 +66,7 @@ def recipe(results: ResultSet, invocation: Invocation | None) -> Recipe:
         seed, network, sample = made.seed, made.network_digest, made.sample_digest
     queries = hashlib.sha256(results.text.encode(errors="surrogatepass")).hexdigest()
     digests = {"network": network, "sample": sample, "queries": queries}
+    digests["environment"] = results.loop.digest if results.loop else ""
     return Recipe(
         command=invocation.command if invocation else call,
         seed=seed,

@@ -28,7 +28,7 @@ def render(results: ResultSet, invocation: Invocation | None) -> str:
     automaton, run = results.surrogate, results.verification
     record: dict[str, Any] = {
         "schema_version": SCHEMA_VERSION,
-        "mode": "verify" if run else "check",
+        "mode": wording.mode(results),
         "status": results.status,
         "summary": wording.headline(results),
         "warnings": wording.warnings(automaton),
@@ -53,6 +53,8 @@ def render(results: ResultSet, invocation: Invocation | None) -> str:
             "witness": results[0].witness,
             "predictions": [[*labels, count] for labels, count in compared.predictions.items()],
         }
+    if results.loop:
+        record["loop"] = results.loop
     if run:
         record["verification"] = {
             "network": run.network_description,
@@ -74,6 +76,9 @@ def _result(result: Result, results: ResultSet) -> dict[str, Any]:
     if not results.verification:
         return record
     replay, sampled = result.replay, result.network and not (result.exhaustive or result.rows)
+    if results.loop:
+        record |= {"run": result.run, "gathering": result.gathering}
+        sampled = result.network and result.evidence != "proved"
     if result.rows:
         names = _BALL_FIELDS if vectors.is_about_balls(result) else _ROW_FIELDS
         record["rows"] = [{name: getattr(row, name) for name in names} for row in result.rows]

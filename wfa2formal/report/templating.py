@@ -12,6 +12,7 @@ from wfa2formal.query import describe
 from wfa2formal.report import (
     answers,
     comparison,
+    loop,
     notes,
     rows,
     spelling,
@@ -39,6 +40,7 @@ def environment(*, autoescape: bool, escape: Callable[[str], str]) -> Environmen
     made.globals.update(
         answers=answers,
         comparison=comparison,
+        loops=loop,
         notes=notes,
         rows=rows,
         describe=describe,

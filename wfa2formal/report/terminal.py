@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from wfa2formal.report import answers, comparison, notes, rows, vectors, wording
+from wfa2formal.report import answers, comparison, loop, notes, rows, vectors, wording
 from wfa2formal.report.spelling import clipped, counted, name, number, phrase, visible
 from wfa2formal.results import Result, ResultSet
 
@@ -25,7 +25,7 @@ def as_text(results: ResultSet, *, paint: Callable[[str], str] = str) -> str:
     closing = [
         *(comparison.lines(results.comparison) if results.comparison else ()),
         f"{wording.headline(results)}.",
-        *([wording.fidelity(results.surrogate)] if results.surrogate else []),
+        *([wording.agreement(results)] if results.surrogate else []),
         *notes.on_run(results),
         *(f"Warning: {warning}" for warning in wording.warnings(results.surrogate)),
     ]
@@ -49,7 +49,8 @@ def _details(result: Result) -> Iterator[str]:
     if len(found) > ROWS_SHOWN:
         more = counted(len(found) - ROWS_SHOWN, "more row")
         yield f"and {more} with a {answers.witness_role(result)}"
-    if result.witness is not None and not found:
+    yield from loop.lines(result, answers.witness_role(result))
+    if result.witness is not None and not found and not result.run:
         line = f"{answers.witness_role(result)}: {phrase(result.witness)}"
         chance = result.witness_probability
         if result.evidence == "automaton" and chance is not None and chance < 1:

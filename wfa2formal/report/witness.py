@@ -45,7 +45,7 @@ def trace(result: Result, results: ResultSet) -> Walkthrough | None:
     """None if there is no witness, if it is empty, or if nothing read it."""
     tokens, path = result.witness, result.witness_path
     replay, automaton = result.replay, results.surrogate
-    if not tokens or not (replay or path):
+    if not tokens or result.run or not (replay or path):
         return None
     on_network = (replay.scores, replay.top) if replay else None
     on_automaton = (

@@ -4,8 +4,13 @@ The strings can hold users' text, so each format must still escape them.
 """
 
 from wfa2formal.automata import HELD_OUT, KINDS, Automaton
+from wfa2formal.report import loop
 from wfa2formal.report.spelling import counted, percent
 from wfa2formal.results import UNDECIDED, ResultSet
+
+
+def mode(results: ResultSet) -> str:
+    return "closed-loop" if results.loop else "verify" if results.verification else "check"
 
 
 def headline(results: ResultSet) -> str:
@@ -34,6 +39,8 @@ def headline(results: ResultSet) -> str:
 
 def basis(results: ResultSet) -> str:
     """Where the answers come from, for a reader who does not know the method."""
+    if results.loop:
+        return loop.basis(results.loop)
     if (automaton := results.surrogate) is None:
         return "These answers come from runs of the trained network itself."
     model = f"a {KINDS[automaton.kind]} of {counted(automaton.states, 'state')}"
@@ -46,6 +53,10 @@ def basis(results: ResultSet) -> str:
         f"The model checker Storm answered these queries on {model}. No network was run, so the "
         "answers are about the automaton, and the network that it imitates may differ."
     )
+
+
+def agreement(results: ResultSet) -> str:
+    return loop.fidelity(results.loop) if results.loop else fidelity(results.surrogate)
 
 
 def fidelity(automaton: Automaton | None) -> str:

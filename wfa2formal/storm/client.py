@@ -24,6 +24,7 @@ from wfa2formal.markov.umb import write_umb
 
 METHOD = "topological, in sound mode"  # what the worker's environment selects
 PRECISION = Fraction(1, 10**9)  # relative; well below the six digits that reports show
+LONGEST_WAIT = 2e6  # seconds; more overflows the system call
 
 
 class NoAnswer(Wfa2FormalError):
@@ -74,7 +75,7 @@ class Storm:
             self._running()
             file = self._file
             assert file is not None
-            with _temporary_space():
+            with temporary_space():
                 file.seek(0)
                 write_umb(model, file)
                 file.truncate()
@@ -104,7 +105,7 @@ class Storm:
 
     def _running(self) -> subprocess.Popen[bytes]:
         if self._process is None:
-            with _temporary_space():
+            with temporary_space():
                 self._file = TemporaryFile(prefix="wfa2formal-")  # noqa: SIM115
             # A fresh interpreter neither forks torch's threads nor imports the caller's script.
             self._process = subprocess.Popen(
@@ -141,7 +142,7 @@ class Storm:
 
 
 @contextmanager
-def _temporary_space() -> Iterator[None]:
+def temporary_space() -> Iterator[None]:
     try:
         yield
     except OSError as error:

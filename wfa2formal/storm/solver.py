@@ -12,10 +12,10 @@ import numpy as np
 
 from wfa2formal.automata import Automaton
 from wfa2formal.deadline import Deadline
-from wfa2formal.markov import Compiler, Problem, Property
+from wfa2formal.markov import Compiler, Model, Problem, Property
 from wfa2formal.markov.graph import can_ensure, can_reach
 from wfa2formal.query import Bound, Query
-from wfa2formal.storm.client import Bounds, NoAnswer, Storm
+from wfa2formal.storm.client import LONGEST_WAIT, Bounds, NoAnswer, Storm
 
 # Storm's bounds take no account of rounding, in the model's floats or in its own sums.
 RELATIVE_SLACK = 1e-9
@@ -37,6 +37,17 @@ def meets_claim(
     with suppress(NoAnswer):
         return None if solver.undefined else solver.decide(query.bound, solver.bounds())[0]
     return None
+
+
+def rarest_exit(model: Model) -> float:
+    """The least chance of leaving a self-loop. Dividing by it magnifies rounding."""
+    rows = model.transitions
+    entries = np.flatnonzero(
+        (rows.data > 0.999) & np.repeat(np.diff(rows.indptr) > 1, np.diff(rows.indptr))
+    )
+    owners = model.choice_state[np.searchsorted(rows.indptr, entries, side="right") - 1]
+    stay = rows.data[entries[rows.indices[entries] == owners]].max(initial=0)
+    return max(1 - float(stay), 1e-17)
 
 
 class Solver:
@@ -119,7 +130,7 @@ class Solver:
         seconds = min(most, self.deadline.left)
         if seconds <= 0:
             raise NoAnswer("Storm did not finish in the time allowed.")
-        return None if seconds == math.inf else min(seconds, 2e6)  # more overflows the system call
+        return None if seconds == math.inf else min(seconds, LONGEST_WAIT)
 
     def _iterated(self, seconds: float) -> Bounds:
         found = self._widened(self.asked[0], seconds)
@@ -148,14 +159,7 @@ class Solver:
 
     @cached_property
     def _rarest_exit(self) -> float:
-        """The least chance of leaving a self-loop. Dividing by it magnifies rounding."""
-        rows = self.model.transitions
-        entries = np.flatnonzero(
-            (rows.data > 0.999) & np.repeat(np.diff(rows.indptr) > 1, np.diff(rows.indptr))
-        )
-        owners = self.model.choice_state[np.searchsorted(rows.indptr, entries, side="right") - 1]
-        stay = rows.data[entries[rows.indices[entries] == owners]].max(initial=0)
-        return max(1 - float(stay), 1e-17)
+        return rarest_exit(self.model)
 
     def _solve_exactly(self) -> Fraction:
         rows = self.problem.layout.exact_rows()

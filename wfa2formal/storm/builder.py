@@ -1,0 +1,110 @@
+"""The process that has Storm build a PRISM file's state space, and leaves it in a folder.
+
+It reads `request.json` and `model.prism` there, and writes `reply.json` and `arrays.npz`.
+"""
+
+import json
+import os
+import sys
+import tarfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import stormpy
+
+_BOUNDS_BIT = "_OutOfBoundsBit"
+_FROM_UMB = {  # iterating over a matrix in Python is far slower than reading its export
+    "offsets": ("state-to-choices.bin", "<u8"),
+    "indptr": ("choice-to-branches.bin", "<u8"),
+    "targets": ("branch-to-target.bin", "<u8"),
+    "chances": ("branch-to-probability.bin", "<f8"),
+}
+
+
+def _members(bits: Any, size: int) -> np.ndarray:
+    found = np.zeros(size, bool)
+    found[list(bits)] = True
+    return found
+
+
+def _columns(valuations: Any) -> dict[str, np.ndarray]:
+    variables = (one for one in valuations.get_all_variables() if one.name != _BOUNDS_BIT)
+    return {one.name: np.array(valuations.get_values_states(one)) for one in variables}
+
+
+def _built(program: Any, most_states: int) -> Any:
+    options = stormpy.BuilderOptions(build_full=True)
+    options.set_build_choice_labels()
+    options.set_build_state_valuations()
+    options.set_build_observation_valuations()
+    options.set_add_out_of_bounds_state()  # or an update out of range silently wraps round
+    exploration = stormpy.developer.ExplicitModelBuilderOptions[float]()
+    exploration.exploration_state_limit, exploration.fix_deadlocks = most_states + 1, True
+    description = stormpy.developer.SymbolicModelDescription(program)
+    make = stormpy.developer.make_explicit_model_builder[float]
+    return make(description, options, exploration_options=exploration).build()
+
+
+def _arrays(model: Any, folder: Path) -> dict[str, Any]:
+    states, choices = model.nr_states, model.nr_choices
+    options = stormpy.io.UmbExportOptions()
+    options.compression, options.canonicize_pomdp = stormpy.io.CompressionMode.NO_COMPRESSION, False
+    stormpy.io.export_to_umb(model, str(folder / "model.umb"), options=options)
+    arrays: dict[str, Any] = {}
+    with tarfile.open(folder / "model.umb") as archive:
+        for key, (name, kind) in _FROM_UMB.items():
+            stream = archive.extractfile(name) if name in archive.getnames() else None
+            arrays[key] = np.frombuffer(stream.read(), kind) if stream else np.arange(states + 1)
+    for name in model.labeling.get_labels():
+        arrays[f"label:{name}"] = _members(model.labeling.get_states(name), states)
+    for name in model.choice_labeling.get_labels():
+        arrays[f"action:{name}"] = _members(model.choice_labeling.get_choices(name), choices)
+    for name, values in _columns(model.state_valuations).items():
+        arrays[f"variable:{name}"] = values
+    if model.is_partially_observable:
+        for name, values in _columns(model.observation_valuations).items():
+            arrays[f"observable:{name}"] = values[model.observations]
+    sizes = np.diff(arrays["offsets"]).astype(np.int64)
+    for name, rewards in model.reward_models.items():
+        arrays[f"reward:{name}"] = total = np.zeros(choices)
+        if rewards.has_state_rewards:
+            total += np.repeat(rewards.state_rewards, sizes)
+        if rewards.has_state_action_rewards:
+            total += rewards.state_action_rewards
+    return arrays
+
+
+def _reply(folder: Path) -> dict[str, Any]:
+    request = json.loads((folder / "request.json").read_text())
+    program = stormpy.parse_prism_program("model.prism", simplify=False)
+    if (kind := program.model_type.name.lower()) not in ("mdp", "pomdp"):
+        return {"kind": kind}
+    undefined = [constant.name for constant in program.get_undefined_constants()]
+    if {*undefined} != {*request["constants"]}:
+        return {"undefined": undefined}
+    if undefined:
+        definitions = ",".join(map("=".join, request["constants"].items()))
+        try:
+            program, _ = stormpy.instantiate_constants(program, definitions)
+        except Exception as error:
+            return {"misfit": str(error)}
+    model = _built(program, request["most_states"])
+    if model.nr_states > request["most_states"]:
+        return {"too_many": True}
+    np.savez(folder / "arrays.npz", **_arrays(model, folder))
+    return {}
+
+
+def main() -> None:
+    stormpy.developer.set_log_level(stormpy.developer.LogLevel.OFF)
+    os.chdir(folder := Path(sys.argv[1]))
+    try:
+        reply = _reply(folder)
+    except Exception as error:
+        reply = {"error": str(error) or type(error).__name__}
+    (folder / "reply.json").write_text(json.dumps(reply))
+
+
+if __name__ == "__main__":
+    main()
