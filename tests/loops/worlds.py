@@ -52,18 +52,23 @@ class Counter:
 
 
 def counter_scores(tokens):
-    since = (tokens[::-1] + [TOKENS[1]]).index(TOKENS[1])
+    since = [*tokens[::-1], TOKENS[1]].index(TOKENS[1])
     return [0.75, 0.25] if since % 3 == 2 else [0.125, 0.875]
 
 
 class Recurrent(torch.nn.Module):
+    """Grows keener on `left` while it sees no wall. Its states never repeat."""
+
     def __init__(self):
         super().__init__()
-        self.embedding, self.head = torch.nn.Embedding(2, 4), torch.nn.Linear(4, 2)
-        self.rnn = torch.nn.GRU(4, 4, batch_first=True)
+        self.embedding = torch.nn.Embedding.from_pretrained(torch.tensor([[0.3], [-1.0]]))
+        self.rnn = torch.nn.RNN(1, 1, bias=False, batch_first=True)
+        torch.nn.init.constant_(self.rnn.weight_ih_l0, 1)
+        torch.nn.init.constant_(self.rnn.weight_hh_l0, 0.7)
 
     def forward(self, tokens):
-        return 3 * self.head(self.rnn(self.embedding(tokens))[0])
+        state = self.rnn(self.embedding(tokens))[0]
+        return torch.cat([5 * state - 2.5, torch.zeros_like(state)], dim=-1)
 
 
 def policy(kind):
@@ -73,12 +78,11 @@ def policy(kind):
         return w2f.Network.from_stepper(Counter(), **keys), counter_scores
     if kind == "function":
         return w2f.Network.from_function(counter_scores, **keys), counter_scores
-    torch.manual_seed(5)
-    module = Recurrent().eval()
+    module = Recurrent()
 
-    @torch.no_grad()
     def scores(tokens):
-        return module(torch.tensor([list(map(TOKENS.index, tokens))]))[0, -1].softmax(0).tolist()
+        with torch.no_grad():
+            return module(torch.tensor([[*map(TOKENS.index, tokens)]]))[0, -1].softmax(0).tolist()
 
     return w2f.Network.from_module(module, **keys), scores
 
@@ -95,7 +99,7 @@ def outcomes(x, action):
 
 
 def truth(scores_of, sampled):
-    """The corridor's numbers by brute force, to within 1e-6."""
+    """The corridor's numbers by brute force, less the mass that was `dropped`."""
     found, step = defaultdict(float), 0
     level = {((), x, False): 0.5 for x in (1, 2)}  # history, place, and whether it went left
     while level:
@@ -114,7 +118,8 @@ def truth(scores_of, sampled):
                     found["both"] += weight * (after == 4 and left)
                     if 0 < after < 4:
                         following[history, after, left] += weight
-        level = {key: mass for key, mass in following.items() if mass > 1e-9}
+        level = {key: mass for key, mass in following.items() if mass > 1e-6}
+        found["dropped"] += sum(following.values()) - sum(level.values())
     return found | {"safe": found["goal"], "turned": found["both"] / found["goal"]}
 
 

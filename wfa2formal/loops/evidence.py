@@ -12,7 +12,7 @@ from wfa2formal.loops.histories import Endings, Route
 from wfa2formal.loops.policy import rows_of
 from wfa2formal.loops.referee import Referee
 from wfa2formal.loops.simulation import Simulation, simulate
-from wfa2formal.loops.unfolding import WANTED_WIDTH, Unfolding, unfoldings
+from wfa2formal.loops.unfolding import WANTED_WIDTH, HistoryTree, unfoldings
 from wfa2formal.networks import Outputs
 from wfa2formal.options import VerificationOptions
 from wfa2formal.results import Attempt, Doubt, Estimate, Gathering, LoopRun, LoopStep, Replay
@@ -40,7 +40,7 @@ class Trial:
         rereads, counted = referee.policy.network.cost.rereads, len(referee.monitor.successor)
         self.horizon = max(REREAD_HORIZON if rereads else HORIZON, counted)
         self.attempts: list[Attempt] = []
-        self.unfolding: Unfolding | None = None  # that left least open
+        self.unfolding: HistoryTree | None = None  # that left least open
         self.simulation: Simulation | None = None
         self.run: LoopRun | None = None
         self.route: Route | None = None  # of `run`

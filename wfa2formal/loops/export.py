@@ -73,7 +73,7 @@ def _properties(records: list[dict[str, Any]], referees: Sequence[Referee]) -> I
         name, about = record["property_name"], f"{record['name']}: {referee.query.text}"
         yield f'\n{comment(filter(None, [about, record["note"]]))}"{name}": {record["prism"]};\n'
         if "divide_by" in record:
-            yield f'"given_{name}": {record["divide_by"]};\n'
+            yield f'"divisor_{name}": {record["divide_by"]};\n'
 
 
 class _Writer:
@@ -139,7 +139,7 @@ class _Writer:
         elif query.given is not None:
             text = f'P=? [F (G ("lasts_{name}" & "given_{name}"))]'
             record["divide_by"] = f'P=? [F (G "given_{name}")]'
-            record["note"] = f"Divide this by the property given_{name}."
+            record["note"] = f"Divide this by the property divisor_{name}."
         elif false[1:, 0][waiting].all():
             text = f"P=? [F {holds}]"
         else:

@@ -29,7 +29,7 @@ _TINY = 1e-300  # keeps a possible run from underflowing to an impossible one
 
 
 @dataclass(eq=False)
-class Unfolding:
+class HistoryTree:
     endings: Endings
     # By outcome, OPEN being what was dropped: the mass, at its least and most under rounding.
     least: np.ndarray = field(default_factory=lambda: np.zeros(OPEN + 1))
@@ -63,7 +63,7 @@ class Unfolding:
         return Interval(Estimate(float(middle), float(low), float(high), self.histories), "proved")
 
 
-def unfoldings(referee: Referee, calls: int, horizon: int) -> Iterator[Unfolding]:
+def unfoldings(referee: Referee, calls: int, horizon: int) -> Iterator[HistoryTree]:
     """Ever deeper ones, for as long as they are of use and the calls last."""
     query, cut, last = referee.query, FIRST_CUT, 0
     if query.question.seeks_witness:  # breadth first, which finds a shortest witness
@@ -81,9 +81,9 @@ def unfoldings(referee: Referee, calls: int, horizon: int) -> Iterator[Unfolding
             return
 
 
-def unfold(referee: Referee, cut: float, calls: int, horizon: int) -> Unfolding:
+def unfold(referee: Referee, cut: float, calls: int, horizon: int) -> HistoryTree:
     policy, arena, query = referee.policy, referee.arena, referee.query
-    found, trail = Unfolding(Endings.empty(OPEN, arena.places)), Trail()
+    found, trail = HistoryTree(Endings.empty(OPEN, arena.places)), Trail()
     histories, ties = Histories(policy), MOST_TIES
     most_histories = policy.network.cost.rows(MOST_NUMBERS)
     error = ROUNDING + 2 * policy.runner.score_error * policy.samples_actions
