@@ -66,7 +66,7 @@ def test_features_come_in_the_order_declared():
         return [1.0, 0.0] if len(vectors) and vectors[-1][0] < 5 else [0.0, 1.0]
 
     network = w2f.Network.from_function(climbs, features=3, labels=["up", "stay"])
-    [result] = ask(text, network, "q: possible(eventually stay)")
+    [result] = ask(text, network, 'q: possible(eventually (stay and feature("n") > 2))')
     assert result.witness == [[2, 0, 1], [4, 1, 2], [6, 0, 3]]
     assert result.run.steps[1].observation == "twice=4,on=true,n=2"
 

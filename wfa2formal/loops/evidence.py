@@ -30,7 +30,7 @@ LONGEST_EXAMPLE = 300  # steps; a replay calls the network on each prefix
 STATES_GATHERED = 8
 
 
-class Trial:
+class LoopCase:
     """One query, and the findings about it."""
 
     def __init__(self, referee: Referee, options: VerificationOptions, seed: int) -> None:
@@ -217,14 +217,14 @@ class Trial:
         return outputs
 
 
-def gap(trial: Trial, value: float | None) -> float:
+def gap(case: LoopCase, value: float | None) -> float:
     """How far a controller's number lies outside the network's, in units of what is tolerated."""
-    if (target := trial.target) is None or trial.query.question.seeks_witness:
+    if (target := case.target) is None or case.query.question.seeks_witness:
         return 0.0
     low, high = target
     if value is None or (math.isinf(value) and math.isfinite(high)) or value < low == math.inf:
         return math.inf
     if low <= value <= high:
         return 0.0
-    tolerated = 0.005 * low if trial.query.question.counts_steps else min(0.002, 0.1 * high)
+    tolerated = 0.005 * low if case.query.question.counts_steps else min(0.002, 0.1 * high)
     return max(low - value, value - high) / max(tolerated, 1e-9)

@@ -47,15 +47,20 @@ def observing(network: Network, environment: Environment) -> tuple[Runner, np.nd
                 "each observable, in the order declared, joined by commas.",
             )
     else:
-        ids, alphabet = (
-            np.arange(len(spelt)),
-            Alphabet(spelt, codebook=vectors[first].astype(np.float32)),
-        )
+        ids, codebook = np.arange(len(spelt)), vectors[first].astype(np.float32)
+        alphabet = Alphabet(spelt, codebook=codebook, feature_names=tuple(names))
         _require_features(network, environment)
     probes = Sequences.from_matrix(np.random.default_rng(0).choice(ids, _PROBES))
     token = np.zeros(environment.states, np.int64)
     token[acting] = ids[kind]
-    return Runner(*network.bind(probes, alphabet=alphabet)), token
+    runner = Runner(*network.bind(probes, alphabet=alphabet))
+    own = list(runner.network.alphabet.feature_names)
+    if own != names and sorted(own) == sorted(names):
+        raise NetworkError(
+            f"The network's features are {', '.join(own)}, and {environment.path} declares them "
+            f"as {', '.join(names)}. Declare the observables in the network's order."
+        )
+    return runner, token
 
 
 def _require_features(network: Network, environment: Environment) -> None:

@@ -19,7 +19,7 @@ from wfa2formal.loops.arena import arena_of
 from wfa2formal.loops.composition import compose
 from wfa2formal.loops.controller import Controller, clustered_controller, exact_controller
 from wfa2formal.loops.environment import read_environment
-from wfa2formal.loops.evidence import Trial, gap
+from wfa2formal.loops.evidence import LoopCase, gap
 from wfa2formal.loops.policy import Policy, observing
 from wfa2formal.loops.referee import Referee
 from wfa2formal.loops.rollouts import MooreView, Rollouts, roll_out
@@ -78,11 +78,11 @@ class LoopSession:
         questions = [query.question for query in self.queries]
         rewards = {it.reward for it in questions if isinstance(it, ExpectedReward)}
         arena = arena_of(environment, network.labels, sorted(labels), sorted(rewards))
-        self.policy, self.trials = Policy(runner, arena, token[arena.state], samples_actions), []
+        self.policy, self.cases = Policy(runner, arena, token[arena.state], samples_actions), []
         for number, query in enumerate(self.queries):
             with query.named_in_errors():
-                self.trials.append(Trial(Referee(query, self.policy), options, number))
-        self.referees = [trial.referee for trial in self.trials]
+                self.cases.append(LoopCase(Referee(query, self.policy), options, number))
+        self.referees = [case.referee for case in self.cases]
         self._rng, self._rounds = np.random.default_rng(options.seed), list[_Round]()
         self._thrift = REREAD_COST if self.network.cost.rereads else 1
 
@@ -101,30 +101,30 @@ class LoopSession:
                 most = self.options.states or MOST_ENTRIES
                 if exact := exact_controller(self.policy, most):
                     self._rounds.append(self._round(exact, storm))
-            for number, trial in enumerate(self.trials):
-                _log.info("Trying %s on the network", trial.query.name)
-                self._try(trial, self.deadline.share(NETWORK_SHARE / (len(self.trials) - number)))
+            for number, case in enumerate(self.cases):
+                _log.info("Trying %s on the network", case.query.name)
+                self._try(case, self.deadline.share(NETWORK_SHARE / (len(self.cases) - number)))
             if not self._rounds:
                 with suppress(OutOfTime), self.network.until(self.deadline):
                     self._refine(storm)
         return self._results()
 
-    def _try(self, trial: Trial, deadline: Deadline) -> None:
-        with self._until(deadline.share(0.5), trial):
-            trial.unfold()
-        with self._until(deadline, trial):
+    def _try(self, case: LoopCase, deadline: Deadline) -> None:
+        with self._until(deadline.share(0.5), case):
+            case.unfold()
+        with self._until(deadline, case):
             # A search stops at its first witness, and does not show where the others gather.
-            if not trial.answered or (trial.query.question.minimises and trial.findings.witness):
-                trial.simulate()
-            trial.illustrate()
+            if not case.answered or (case.query.question.minimises and case.findings.witness):
+                case.simulate()
+            case.illustrate()
 
     @contextmanager
-    def _until(self, deadline: Deadline, trial: Trial) -> Iterator[None]:
+    def _until(self, deadline: Deadline, case: LoopCase) -> Iterator[None]:
         try:
             with self.network.until(deadline):
                 yield
         except OutOfTime:
-            trial.findings.append(Doubt.OUT_OF_TIME)
+            case.findings.append(Doubt.OUT_OF_TIME)
 
     def _refine(self, storm: Storm) -> None:
         """Each controller is made from the network's rollouts and those of the ones before it."""
@@ -145,19 +145,19 @@ class LoopSession:
             nodes, seen = min(nodes * GROWTH, most), [*seen, latest.rollouts]
 
     def _roll_out(self, controller: Controller | None) -> Rollouts:
-        horizon = max(trial.horizon for trial in self.trials)
+        horizon = max(case.horizon for case in self.cases)
         steps = ROLLOUT_STEPS // self._thrift
         return roll_out(self.referees, controller, steps, horizon, self._rng)
 
     def _round(self, controller: Controller, storm: Storm) -> _Round:
-        answers = [self._solved(trial, controller, storm) for trial in self.trials]
-        gaps = (gap(trial, it.value) for trial, it in zip(self.trials, answers, strict=True))
+        answers = [self._solved(case, controller, storm) for case in self.cases]
+        gaps = (gap(case, it.value) for case, it in zip(self.cases, answers, strict=True))
         return _Round(controller, answers, self._roll_out(controller), max(gaps))
 
-    def _solved(self, trial: Trial, controller: Controller, storm: Storm) -> Result:
-        answer, bounds = Result(name=trial.query.name, query=trial.query), None
+    def _solved(self, case: LoopCase, controller: Controller, storm: Storm) -> Result:
+        answer, bounds = Result(name=case.query.name, query=case.query), None
         try:
-            composition = compose(trial.referee, controller, self.deadline)
+            composition = compose(case.referee, controller, self.deadline)
         except LimitError as error:
             return replace(answer, failure=str(error))
         model = composition.model
@@ -168,9 +168,9 @@ class LoopSession:
         except NoAnswer as error:
             answer = replace(answer, failure=str(error))
         if controller.exact:
-            trial.take_exact(composition, bounds)
+            case.take_exact(composition, bounds)
         else:
-            trial.take_candidate(composition)
+            case.take_candidate(composition)
         return replace(answer, value=bounds.value, bounds=bounds[1:]) if bounds else answer
 
     def _results(self) -> ResultSet:
@@ -178,12 +178,12 @@ class LoopSession:
         view = MooreView(best.controller) if best else None
         failure = "The time budget ran out before a controller was made."
         unsolved = [Result(name=it.name, query=it, failure=failure) for it in self.queries]
-        answers = zip(self.trials, best.answers if best else unsolved, strict=True)
+        answers = zip(self.cases, best.answers if best else unsolved, strict=True)
         provenance = Provenance(
             "closed loop", __version__, self.options.seed, network_digest=network.digest
         )
         return ResultSet(
-            results=tuple(self._result(trial, answer, view) for trial, answer in answers),
+            results=tuple(self._result(case, answer, view) for case, answer in answers),
             text=self.queries.text,
             alphabet=network.alphabet,
             labels=network.labels,
@@ -211,23 +211,23 @@ class LoopSession:
             ),
         )
 
-    def _result(self, trial: Trial, answer: Result, view: MooreView | None) -> Result:
-        findings, witness = trial.findings, trial.findings.witness
-        verdict, evidence = decide(trial.query, findings)
-        interval, covered = telling_interval(trial.query, findings), bool(findings.of(Covered))
+    def _result(self, case: LoopCase, answer: Result, view: MooreView | None) -> Result:
+        findings, witness = case.findings, case.findings.witness
+        verdict, evidence = decide(case.query, findings)
+        interval, covered = telling_interval(case.query, findings), bool(findings.of(Covered))
         return replace(
             answer,
             verdict=verdict,
             evidence=evidence,
             witness=self.policy.runner.spelt(witness.input, 0) if witness else None,
-            witness_path=view.path(trial.route) if view and witness and trial.route else None,
+            witness_path=view.path(case.route) if view and witness and case.route else None,
             replay=witness.replay if witness else None,
             network=interval.estimate if interval else None,
             doubts=findings.doubts,
             exhaustive=covered,
             proved_to_length=None if covered or findings.cleared < 0 else findings.cleared,
             shortest=bool(witness and witness.length <= findings.cleared + 1),
-            attempts=tuple(trial.attempts),
-            run=trial.run,
-            gathering=trial.gathering(),
+            attempts=tuple(case.attempts),
+            run=case.run,
+            gathering=case.gathering(),
         )
