@@ -53,8 +53,10 @@ def test_a_bad_environment_is_refused_with_its_place(text, message, monkeypatch)
 def test_features_come_in_the_order_declared():
     text = """
     pomdp
-    observable "twice" = 2 * n;
+    observable "twice" = 2 * n - 3;
     observables on, n endobservables
+    observable "low" = n < 2;
+    observable "high" = n > 2;
     module m
       n : [0..3] init 1; on : bool;
       [up] n<3 -> (n'=n+1) & (on'=!on);
@@ -63,12 +65,12 @@ def test_features_come_in_the_order_declared():
     """
 
     def climbs(vectors):
-        return [1.0, 0.0] if len(vectors) and vectors[-1][0] < 5 else [0.0, 1.0]
+        return [1.0, 0.0] if len(vectors) and vectors[-1][0] < 2 else [0.0, 1.0]
 
-    network = w2f.Network.from_function(climbs, features=3, labels=["up", "stay"])
+    network = w2f.Network.from_function(climbs, features=5, labels=["up", "stay"])
     [result] = ask(text, network, 'q: possible(eventually (stay and feature("n") > 2))')
-    assert result.witness == [[2, 0, 1], [4, 1, 2], [6, 0, 3]]
-    assert result.run.steps[1].observation == "twice=4,on=true,n=2"
+    assert result.witness == [[-1, 0, 1, 1, 0], [1, 1, 2, 0, 0], [3, 0, 3, 0, 1]]
+    assert result.run.steps[1].observation == "twice=1,on=true,n=2,low=false,high=false"
 
 
 def test_an_mdp_shows_all_its_variables_in_the_order_declared():

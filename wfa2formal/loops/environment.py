@@ -75,7 +75,12 @@ def read_environment(path: Path, constants: Mapping[str, object], seconds: float
     for number, members in enumerate(actions.values()):
         action[members] = number
     variables = _ordered(named("variable"), _declared_variables(text))
-    observed = re.search(r"\bpomdp\b", text)
+    shown, observed = variables | named("observable"), arrays.get("observed", variables)
+    for name in observed:
+        if shown[name].dtype.kind == "f":
+            if (shown[name] % 1).any():
+                raise ModelError(f"{path}: The observable {name} must be an int or a bool.")
+            shown[name] = shown[name].astype(np.int64)
     environment = Environment(
         path=path,
         text=text,
@@ -88,7 +93,7 @@ def read_environment(path: Path, constants: Mapping[str, object], seconds: float
         labels={name: members for name, members in labels.items() if name not in _BUILT_IN},
         rewards=named("reward"),
         variables=variables,
-        observables=_ordered(named("observable"), _observables(text)) if observed else variables,
+        observables={str(name): shown[name] for name in observed},
     )
     _validate(environment, labels)
     return environment
@@ -144,11 +149,6 @@ def _validate(environment: Environment, labels: dict[str, np.ndarray]) -> None:
 def _ordered(columns: dict[str, np.ndarray], order: list[str]) -> dict[str, np.ndarray]:
     """Storm sorts variables by their type, so the order comes from the text."""
     return {name: columns[name] for name in [*order, *columns] if name in columns}
-
-
-def _observables(text: str) -> list[str]:
-    found = re.findall(r'\bobservables\b(.*?)\bendobservables\b|\bobservable\s*"(\w+)"', text, re.S)
-    return re.findall(r"\w+", " ".join(map(" ".join, found)))
 
 
 def _declared_variables(text: str) -> list[str]:

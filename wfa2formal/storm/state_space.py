@@ -26,8 +26,7 @@ def state_space(
             Path(name).absolute(),
             {"constants": constants, "most_states": most_states},
         )
-        (folder / "model.prism").write_text(text, encoding="utf-8")
-        (folder / "request.json").write_text(json.dumps(request))
+        (folder / "request.json").write_text(json.dumps(request | {"text": text}))
         command = [sys.executable, "-P", str(Path(__file__).with_name("builder.py")), str(folder)]
         try:
             subprocess.run(
