@@ -125,7 +125,7 @@ def _reply(folder: Path) -> dict[str, Any]:
     model = _built(program, request["most_states"])
     if model.nr_states > request["most_states"]:
         return {"too_many": True}
-    order = {} if observed is None else {"observed": np.array(observed, str)}
+    order: Any = {} if observed is None else {"observed": np.array(observed, str)}
     np.savez(folder / "arrays.npz", **_arrays(model, folder) | order)
     return {}
 
