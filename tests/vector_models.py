@@ -44,7 +44,7 @@ class ByHand(nn.Module):
         self.gates, self.out = nn.Linear(WIDTH + HIDDEN, 2 * HIDDEN), nn.Parameter(torch.rand(5, 3))
 
     def forward(self, x):
-        h = x.new_zeros(len(x), HIDDEN)
+        h = torch.zeros(len(x), HIDDEN).to(x)
         for frame in x.unbind(1):
             keep, new = self.gates(torch.cat([frame, h], dim=1)).chunk(2, dim=1)
             h = (1 - torch.sigmoid(keep)) * new.tanh() + h * torch.sigmoid(keep)

@@ -66,3 +66,11 @@ def test_retraining_on_counterexamples_makes_the_claim_hold(run):
     assert script["shares"][0] < 0.9 and outcome(script["result"]) == ("holds", "proved")
     padded = [script["VOCABULARY"].index(word) for word in [*script["rows"][1], *["please"] * 4]]
     assert script["model"](torch.tensor([padded])).argmax() == 1
+
+
+def test_the_sensors_alarm_can_stay_off_when_hot_but_not_when_scorching(run, one_thread):
+    script = run("sensor.py")
+    stable, silent, *others = script["results"]
+    assert {outcome(result) for result in (stable, *others)} == {("holds", "proved")}
+    witness = torch.tensor([silent.witness])
+    assert witness[0, -1, 0] > 80 and script["model"](witness)[0, -1].argmax() == 0

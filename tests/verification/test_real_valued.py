@@ -288,3 +288,28 @@ def test_a_bad_condition_is_explained(query, message):
 def test_bad_keys_are_explained(keys, message):
     with pytest.raises(NetworkError, match=message):
         w2f.Network.from_module(Thermostat(), labels=["a", "b"], **{"features": 2} | keys)
+
+
+def test_a_card_names_features_and_counterexamples_read_back(cli, tmp_path):
+    card, sample, queries, found = (tmp_path / it for it in ("c.toml", "s.npy", "q.wq", "f.csv"))
+    (tmp_path / "code.py").write_text(
+        "def make():\n    return lambda x: [0, x[-1][0] - 70 if len(x) else -1]"
+    )
+    keys = 'features = ["heat", "load"]\nlow = [0, -0.5]\nhigh = 100\ncodebook = 2'
+    card.write_text(f'module = "code.py:make"\nlabels = ["off", "alarm"]\n{keys}')
+    np.save(sample, np.array([[[69, 0]], [[20, 0]]], "float32"))
+    queries.write_text("q: certain(finally off) over ball(row, radius=2) for row in sample")
+    outcome = cli("verify", card, sample, queries, "--calls", 100, "--counterexamples", found)
+    assert outcome.status == 1 and "(off to alarm)" in outcome.out
+    [[[heat, load]]] = w2f.read_sequences(found)
+    assert 70 < heat <= 71 and -0.5 <= load <= 2
+
+
+def test_tuning_certifies_images_that_one_pass_cannot(zoo):
+    network = w2f.Network.from_card(zoo / "mnist-4x32x1" / "network.toml")
+    images = np.load(zoo / "mnist-4x32x1" / "train.npz")["arr_0"][:6]
+    text = (
+        "q: certain(finally unchanged) over ball(row, radius=0.02, low=0, high=1) for row in sample"
+    )
+    radii = [row.certified_radius for row in w2f.verify(network, images, text)[0].rows]
+    assert 0.02 in radii and min(radii) > 0.005

@@ -158,7 +158,8 @@ def evidence(result: Result) -> str:
 
 def cleared(result: Result) -> str:
     """How far a proof got, where it did not cover the set."""
-    if result.proved_to_length is None or result.exhaustive or result.shortest:
+    covered = result.exhaustive or (result.evidence == "proved" and result.witness is None)
+    if result.proved_to_length is None or covered or result.shortest:
         return ""
     longest = counted(result.proved_to_length, "token")
     return f"There is no {witness_role(result)} of up to {longest}."

@@ -39,7 +39,7 @@ def _cells(result: Result) -> list[str]:
 
 
 def _details(result: Result) -> Iterator[str]:
-    yield from vectors.radii(result)
+    yield from vectors.radii(result, answers.witness_role(result))
     found = rows.witnessed(result)
     for row in found[:ROWS_SHOWN]:
         change = f"  ({name(str(row.label))} to {name(str(row.witness_label))})" * (

@@ -78,10 +78,10 @@ def by_radius(result: Result) -> list[RowResult]:
     return sorted(result.rows, key=lambda row: (row.witness is None, row.certified_times or 0))
 
 
-def radii(result: Result) -> Iterator[str]:
+def radii(result: Result, role: str) -> Iterator[str]:
     if found := levels(result):
         shares = (f"{percent(level.share)} at {level.radius}" for level in found[::2])
-        yield f"rows certified, by radius: {', '.join(shares)}"
+        yield f"rows proved to have no {role}, by radius: {', '.join(shares)}"
 
 
 def changed(row: RowResult) -> str:

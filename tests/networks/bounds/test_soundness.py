@@ -60,7 +60,8 @@ def test_tuning_is_tighter_and_still_holds(kind):
 
 
 def test_merging_symbols_keeps_long_inputs_inside(monkeypatch):
-    monkeypatch.setattr(forms, "MOST_SYMBOLS", 40)
+    monkeypatch.setattr(forms, "KEPT_SYMBOLS", 20)
+    monkeypatch.setattr(forms, "KEPT_STEPS", 0)
     rng, module = np.random.default_rng(3), made("lstm")
     centre, lengths = rng.normal(size=(25, WIDTH)), range(25, 26)
     low, high = centre - 0.05, centre + 0.05

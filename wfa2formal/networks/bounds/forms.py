@@ -20,7 +20,9 @@ from wfa2formal.networks.bounds.planes import Mesh, Surface
 ROUNDOFF = 2.0**-24  # of one float32 operation
 ACTIVATION_ERROR = 32 * ROUNDOFF  # libraries promise a few units in the last place
 UNDERFLOW, OVERFLOW = 1e-30, 1e37  # just inside float32's range
-MOST_SYMBOLS = 1536  # beyond these the least are merged, so that time is linear in the length
+# Symbols are merged from time to time, so that time is linear in the length. A merged symbol never
+# fades, so those of the last few steps must fit among the kept ones.
+KEPT_SYMBOLS, KEPT_STEPS = 768, 3
 MOST_NUMBERS = 1 << 27  # in all generators at once: a gigabyte
 
 _GRID_LINES = 33
@@ -257,13 +259,15 @@ class Propagation:
     def _merge_symbols(self) -> None:
         """Keep the symbols that tie values together most, and box the rest (Girard, 2005)."""
         values = sum(node.size for node in self._forms)
-        if not values or self._symbols <= max(MOST_SYMBOLS, values + MOST_SYMBOLS // 2):
+        latest = max((symbols.start for symbols in self.input_symbols.values()), default=0)
+        keep = max(KEPT_SYMBOLS, KEPT_STEPS * (self._symbols - latest))
+        if not values or self._symbols <= keep + max(KEPT_SYMBOLS, 2 * values):
             return
         self.input_symbols.clear()
         whole, at = self._zeros(values, self._symbols), 0
         for node, form in self._forms.items():
             whole[:, at : (at := at + node.size), form.first : form.stop] = form.generators
-        sizes, self._symbols = np.abs(whole), MOST_SYMBOLS // 2
+        sizes, self._symbols = np.abs(whole), keep
         kept = np.argsort(sizes.max(axis=1) - sizes.sum(axis=1), axis=1)[:, None, : self._symbols]
         np.put_along_axis(sizes, kept, 0, axis=2)
         merged, at = self._with_fresh(values, 0, sizes.sum(axis=2)), 0

@@ -11,7 +11,7 @@ from wfa2formal.alphabet.features import LARGEST, Box
 from wfa2formal.deadline import Deadline
 from wfa2formal.networks.backend import Backend, Capability
 from wfa2formal.networks.bounds.backward import tightened
-from wfa2formal.networks.bounds.forms import MOST_SYMBOLS, Form, Propagation
+from wfa2formal.networks.bounds.forms import KEPT_SYMBOLS, Form, Propagation
 from wfa2formal.networks.bounds.graph import Activation, Frame, Graph, Node, Unbounded, schedule
 from wfa2formal.networks.outputs import Conversion, convert
 from wfa2formal.networks.signature import Signature
@@ -52,9 +52,13 @@ class Bounder:
         self._nodes = schedule(self._outputs)
         self.activations = sum(it.size for it in self._nodes if isinstance(it, Activation))
         symbols = self.activations + sum(it.size for it in self._nodes if isinstance(it, Frame))
-        numbers = max(it.size for it in self._nodes) * min(symbols + 1, 2 * MOST_SYMBOLS)
+        numbers = max(it.size for it in self._nodes) * min(symbols + 1, 4 * KEPT_SYMBOLS)
         self.batch_size = int(np.clip(_NUMBERS_AT_ONCE // numbers, 1, _MOST_BOXES))
         self.work = len(self._nodes) * numbers  # about that for one box
+
+    @property
+    def tunable(self) -> bool:
+        return self.activations <= MOST_TUNED
 
     def leads(self, boxes: Box, leaders: np.ndarray, deadline: Deadline) -> Leads:
         """`leaders` is (boxes, leaders)."""
@@ -94,9 +98,9 @@ class Bounder:
         self, box: Box, leaders: np.ndarray, steps: np.ndarray, deadline: Deadline, *, signs: bool
     ) -> Leads:
         """Tighter at those steps, for a batch of one. If only `signs` matter, less is tuned."""
-        forward = Propagation(self._nodes, *box, keep=self.activations <= MOST_TUNED)
+        forward = Propagation(self._nodes, *box, keep=True)
         leads = self._leads(forward, leaders, deadline)
-        if self.activations > MOST_TUNED or forward.overflows.any():
+        if forward.overflows.any():
             return leads
         signs &= not self._independent
         for step, place in ((s, p) for s in steps.tolist() for p in range(leads.low.shape[2])):

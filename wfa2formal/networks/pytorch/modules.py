@@ -58,7 +58,7 @@ def module_backend(module: nn.Module, signature: Signature, device: str | None) 
         max_batch=1 if convention.batch == "one" else None,
     )
     if convention.run.quantised:
-        return backend.without(Capability.RESUME, QUANTISED)
+        return backend.without(Capability.RESUME, QUANTISED).without(Capability.BOUNDS, QUANTISED)
     if not signature.vocabulary:
         backend = backend.offering(Capability.GRADIENTS, partial(differentiate, convention))
         backend = backend.offering(Capability.BOUNDS, partial(trace, module, convention))

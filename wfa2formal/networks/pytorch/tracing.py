@@ -34,6 +34,7 @@ _MOVES = """getitem view view_as reshape reshape_as transpose swapaxes permute m
     pack_padded_sequence pad_packed_sequence"""
 # These give their argument itself, or else a copy in another type.
 _CASTS = "to float double type type_as cpu detach data"
+_LIKE_ANOTHER = ("to", "type_as", "expand_as", "view_as", "reshape_as")  # in type or shape alone
 _DROPOUTS = "dropout dropout1d dropout2d alpha_dropout"
 _LINKS = ("softmax", "log_softmax", "log_sigmoid")
 _AUGMENTED = ("iadd", "isub", "imul", "itruediv")
@@ -45,6 +46,8 @@ def trace(
     module: nn.Module, convention: Convention, lengths: Sequence[int], deadline: Deadline
 ) -> tuple[Graph, list[np.ndarray]]:
     """One graph for inputs of these lengths, and the ids of the raw output for each."""
+    if torch.get_float32_matmul_precision() != "highest":
+        raise Unbounded("`torch.set_float32_matmul_precision` allows coarser rounding")
     for name, part in module.named_modules():
         if isinstance(part, torch.jit.ScriptModule):
             raise Unbounded(f"{_named(name, part)} is TorchScript, whose operations are hidden")
@@ -87,7 +90,9 @@ class _Tracer(TorchFunctionMode):
 
     def ids(self, value: Any) -> np.ndarray:
         if self.varies(value):
-            return self._shadow(value).numpy().copy()
+            if (ids := self._shadow(value).numpy().copy()).min(initial=0) < 0:
+                raise Unbounded("it shares memory between tensors in a way that cannot be followed")
+            return ids
         return by_rows(partial(self.graph.affine, []), self.fixed(value)).reshape(value.shape)
 
     def fixed(self, value: Any) -> np.ndarray:
@@ -143,6 +148,8 @@ class _Tracer(TorchFunctionMode):
             return func(*args, **kwargs)
         if "out" in kwargs or not args:
             raise Unbounded(self._reason(name))
+        if name in _LIKE_ANOTHER and not self.varies(args[0]):
+            return func(*args, **kwargs)
         if name in ("setitem", "copy"):
             return self._write(func, args, kwargs)
         in_place = name in _AUGMENTED or (written.endswith("_") and not written.endswith("__"))

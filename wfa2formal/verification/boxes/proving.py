@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from wfa2formal.alphabet.features import Box
-from wfa2formal.query import tests
+from wfa2formal.query import Apply, tests
 from wfa2formal.query.atoms import Feature
 from wfa2formal.verification.boxes.goals import Goal
 from wfa2formal.verification.boxes.truths import Truths, leaders, needs_only_signs
@@ -44,12 +44,27 @@ class Prover:
             influence[part] = leads.influence
         return refuted, influence
 
+    def open_parts(self, box: Box, reference: np.ndarray | None) -> list[Goal]:
+        """For a batch of one, the goal's parts that one pass does not refute."""
+        if (parts := self._goal.parts()) == [self._goal]:
+            return parts
+        last = parts[0].formula
+        assert isinstance(last, Apply)
+        truths = self._truths(box, reference).at_each_step(last.operands[0])[0]
+        return [part for part in parts if truths[part.length - 1] >= 0]
+
+    def _truths(self, box: Box, reference: np.ndarray | None) -> Truths:
+        leading = leaders(self._goal.formula, 1, reference)
+        leads = self._bounder.leads(box, leading, self._network.meter.deadline)
+        return Truths(self._goal.formula, box, leads, leading)
+
     def refutes_by_tuning(self, box: Box, reference: np.ndarray | None) -> bool:
         """For a batch of one."""
-        formula, deadline = self._goal.formula, self._network.meter.deadline
-        leading = leaders(formula, 1, reference)
-        truths = Truths(formula, box, self._bounder.leads(box, leading, deadline), leading)
+        if not self._bounder.tunable:
+            return False
+        formula, truths = self._goal.formula, self._truths(box, reference)
         if not truths.refuted[0] and len(steps := np.flatnonzero(truths.open_steps[0])):
+            leading, deadline = leaders(formula, 1, reference), self._network.meter.deadline
             signs = needs_only_signs(formula)
             leads = self._bounder.tuned_leads(box, leading, steps, deadline, signs=signs)
             truths = Truths(formula, box, leads, leading)
@@ -59,6 +74,8 @@ class Prover:
         """What is left of a batch of one, after each round of splitting. A proof leaves nothing."""
         allowed, widths = min(work / self._bounder.work, _MOST_PIECES), box.high - box.low
         halves = np.count_nonzero(widths) <= MOST_HALVED
+        if not (halves or self._features):
+            return
         while len(box.low) and (allowed := allowed - len(box.low)) >= 0:
             labels = None if reference is None else reference.repeat(len(box.low), axis=0)
             refuted, influence = self._pass(box, labels)

@@ -43,7 +43,11 @@ class Truths:
     @property
     def refuted(self) -> np.ndarray:
         """(boxes,) no input of the box satisfies the formula."""
-        return margins(self._formula, self.of, self._shape)[:, 0] < 0
+        return self.at_each_step(self._formula)[:, 0] < 0
+
+    def at_each_step(self, formula: Formula) -> np.ndarray:
+        """Of the formula or a part of it."""
+        return margins(formula, self.of, self._shape)
 
     @property
     def open_steps(self) -> np.ndarray:

@@ -13,7 +13,7 @@ from wfa2formal.progress import Progress
 from wfa2formal.query.vector_inputs import Balls
 from wfa2formal.results import VERDICTS, Doubt, RowResult
 from wfa2formal.verification.boxes.attack import Attack, Hit
-from wfa2formal.verification.boxes.deciding import decide_box
+from wfa2formal.verification.boxes.deciding import Decider
 from wfa2formal.verification.boxes.goals import Goal
 from wfa2formal.verification.boxes.proving import Prover
 from wfa2formal.verification.case import Case
@@ -138,10 +138,10 @@ class TighterBallBounds(BallStage):
     name = "split and tuned bounds on the rows' balls"
 
     def on(self, rows: _Rows, calls: int) -> Iterator[Finding]:
-        boxes = rows.boxes
+        boxes, decider = rows.boxes, Decider(rows.case.rng)
         for place in range(len(rows.results)):
             box, labels = boxes.select([place]), rows.labels[[place]]
-            if outcome := decide_box(rows.goal, box, labels, calls, rows.case.rng):
+            if outcome := decider.decide(rows.goal, box, labels, calls):
                 yield rows.proved(place) if outcome is True else rows.witnessed(place, outcome)
 
 

@@ -10,7 +10,7 @@ from wfa2formal.networks.bounds.graph import Unbounded
 from wfa2formal.query.formulas import holds_on_empty
 from wfa2formal.query.vector_inputs import VectorInputs
 from wfa2formal.verification.boxes.attack import Attack, Hit
-from wfa2formal.verification.boxes.deciding import decide_box
+from wfa2formal.verification.boxes.deciding import Decider
 from wfa2formal.verification.boxes.goals import Goal
 from wfa2formal.verification.boxes.proving import Prover
 from wfa2formal.verification.case import Case
@@ -53,14 +53,17 @@ class VectorBounds(_OnVectors):
 
     name = "bounds on the set"
 
+    def applies(self, case: Case) -> bool:
+        return super().applies(case) and case.query.question.seeks_witness
+
     def run(self, case: Case) -> Iterator[Finding]:
         inputs = case.query.inputs
         assert isinstance(inputs, VectorInputs)
-        lengths = _lengths(inputs, LONGEST_BOUNDED)
+        lengths, decider = _lengths(inputs, LONGEST_BOUNDED), Decider(case.rng)
         try:
             for length in lengths:
                 goal = Goal(case.runner, case.query.goals[0], length)
-                outcome = _decide(case, inputs, goal, case.budget.left / len(lengths))
+                outcome = _decide(case, decider, goal, case.budget.left / len(lengths))
                 if outcome is not True:
                     yield from _witness(case, goal, outcome) if outcome else ()
                     return
@@ -72,16 +75,16 @@ class VectorBounds(_OnVectors):
             yield from (Covered(), Bounded())
 
 
-def _decide(case: Case, inputs: VectorInputs, goal: Goal, calls: float) -> Hit | bool:
+def _decide(case: Case, decider: Decider, goal: Goal, calls: float) -> Hit | bool:
+    inputs = case.query.inputs
+    assert isinstance(inputs, VectorInputs)
     if not goal.length:
         return not holds_on_empty(goal.formula)
     boxes, whole = inputs.paths.of_length(goal.length, MOST_PATHS, case.rng)
     if not whole:
         return False
     left = np.flatnonzero(~Prover(goal).refutes(boxes, None))
-    outcomes = (
-        decide_box(goal, boxes.select([it]), None, calls / len(left), case.rng) for it in left
-    )
+    outcomes = (decider.decide(goal, boxes.select([it]), None, calls / len(left)) for it in left)
     return next((outcome for outcome in outcomes if outcome is not True), True)
 
 
