@@ -40,8 +40,8 @@ def train(readings: np.ndarray) -> Alarm:
     model, inputs = Alarm(), torch.from_numpy(readings)
     stress = inputs[..., 0] + 2 * inputs[..., 1]
     danger = 0.9 * stress + 0.1 * torch.cat([stress[:, :1], stress[:, :-1]], dim=1) > 85
-    optimiser = torch.optim.Adam(model.parameters(), lr=0.03, weight_decay=1e-3)
-    for _ in range(150):
+    optimiser = torch.optim.Adam(model.parameters(), lr=0.05, weight_decay=1e-3)
+    for _ in range(80):
         optimiser.zero_grad()
         nn.functional.cross_entropy(model(inputs).transpose(1, 2), danger.long()).backward()
         optimiser.step()

@@ -12,9 +12,11 @@ import wfa2formal as w2f
 from tests.vector_models import LABELS, WIDTH, Layers, hard_points, made, network_of, scores
 from wfa2formal.alphabet import Alphabet
 from wfa2formal.errors import NetworkError, QueryError, SampleError
+from wfa2formal.networks.bounds import leads
 from wfa2formal.query import judge, parse
 from wfa2formal.query.margins import margins
 from wfa2formal.sequences import Sequences
+from wfa2formal.verification.stages import vectors
 
 pytestmark = pytest.mark.usefixtures("one_thread")
 ROWS = np.random.default_rng(0).normal(size=(12, 3, WIDTH)).astype("float32")
@@ -192,9 +194,11 @@ def test_claims_about_all_vectors(query, verdict):
         assert (READINGS.min((0, 1)) <= witness).all() and (witness <= READINGS.max((0, 1))).all()
 
 
-def test_an_endless_set_is_proved_only_to_a_length():
+def test_an_endless_set_is_proved_only_to_a_length(monkeypatch):
+    monkeypatch.setattr(vectors, "LONGEST_BOUNDED", 4)
+    monkeypatch.setattr(vectors, "LONGEST_ATTACKED", 2)
     result = ask("certain(always (feature(0) > 76 implies alarm))")
-    assert result.verdict == "unknown" and result.proved_to_length >= 5
+    assert result.verdict == "unknown" and result.proved_to_length == 5
     assert "heat from 2" in result.notes[0]
 
 
@@ -305,11 +309,11 @@ def test_a_card_names_features_and_counterexamples_read_back(cli, tmp_path):
     assert 70 < heat <= 71 and -0.5 <= load <= 2
 
 
-def test_tuning_certifies_images_that_one_pass_cannot(zoo):
+def test_tuning_certifies_an_image_that_one_pass_cannot(zoo, monkeypatch):
     network = w2f.Network.from_card(zoo / "mnist-4x32x1" / "network.toml")
-    images = np.load(zoo / "mnist-4x32x1" / "train.npz")["arr_0"][:6]
-    text = (
-        "q: certain(finally unchanged) over ball(row, radius=0.02, low=0, high=1) for row in sample"
-    )
-    radii = [row.certified_radius for row in w2f.verify(network, images, text)[0].rows]
-    assert 0.02 in radii and min(radii) > 0.005
+    images = np.load(zoo / "mnist-4x32x1" / "train.npz")["arr_0"][:4]
+    ball = "ball(row, radius=0.02, low=0, high=1)"
+    text = f"q: certain(finally unchanged) over {ball} for row in sample"
+    tuned = w2f.verify(network, images, text, calls=1)[0].network.low
+    monkeypatch.setattr(leads, "MOST_TUNED", 0)
+    assert tuned > w2f.verify(network, images, text, calls=1)[0].network.low

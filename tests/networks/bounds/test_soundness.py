@@ -69,6 +69,35 @@ def test_merging_symbols_keeps_long_inputs_inside(monkeypatch):
     assert assert_inside(module, leads, hard_points(module, low, high, rng), lengths) < 0.05
 
 
+class Running(nn.Module):
+    """A running sum, whose range is known exactly."""
+
+    def forward(self, x):
+        total = x[:, 0]
+        for frame in x.unbind(1)[1:]:
+            total = total + frame
+        return total
+
+
+def test_merged_symbols_still_count(monkeypatch):
+    monkeypatch.setattr(forms, "KEPT_SYMBOLS", 4)
+    monkeypatch.setattr(forms, "KEPT_STEPS", 0)
+    network, edge = network_of(Running(), input_axes="batch,time"), np.ones((20, WIDTH))
+    leads = bounds(network, -edge, edge, range(20, 21))
+    assert 40 <= leads.high[0, 0, 0, 1] < 40.01 and -40.01 < leads.low[0, 0, 0, 1] <= -40
+
+
+def test_bent_planes_pay_for_gates_that_all_reach_their_extremes():
+    class Products(nn.Module):
+        def forward(self, x):
+            return Running()(x * x[..., [1, 2, 0]])
+
+    # The first logit minus the second is the sum of x1 * (x0 - x2) over the steps.
+    network, edge = network_of(Products(), input_axes="batch,time"), np.ones((2, WIDTH))
+    leads = bounds(network, -edge, edge, range(2, 3), tuned=True)
+    assert 4 <= leads.high[0, 0, 0, 1] < 4.1 and -4.1 < leads.low[0, 0, 0, 1] <= -4
+
+
 def test_rounding_that_swallows_the_input_is_allowed_for():
     class Absorbing(nn.Module):
         def forward(self, x):
