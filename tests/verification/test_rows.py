@@ -14,8 +14,11 @@ from tests import oracles
 from tests.report.test_formats import SCHEMA
 from tests.verification import networks
 from wfa2formal.alphabet import Alphabet
+from wfa2formal.deadline import OutOfTime
 from wfa2formal.errors import QueryError, SampleError
+from wfa2formal.progress import Progress
 from wfa2formal.query.groups import split_group
+from wfa2formal.verification.rows import search
 
 TOKENS, LABELS = "abcd", ["x", "y", "z"]
 GROUPS = [["a", "b"], ["b", "c"]]
@@ -70,7 +73,13 @@ def with_label(formula, label):
 
 @pytest.mark.parametrize("stepped", [True, False])
 @pytest.mark.parametrize("pattern", VARIANTS)
-def test_each_row_has_the_verdict_and_the_fewest_edits_of_brute_force(pattern, stepped):
+def test_each_row_has_the_verdict_and_the_fewest_edits_of_brute_force(
+    pattern, stepped, monkeypatch
+):
+    if len(pattern) % 2 == stepped:  # as if the rows had very many variants
+        monkeypatch.setattr(search, "WIDE_BATCHES", 0)
+        monkeypatch.setattr(search, "BATCH_ROWS", 7)
+        monkeypatch.setattr(search, "TOKENS_FIRST", (0, 1, search.ONE_BATCH))
     rng = random.Random(pattern + str(stepped))
     machine = networks.elman(rng.randrange(99), tokens=4)
     network, run = machine.network(TOKENS, LABELS), cache(machine.run)
@@ -308,3 +317,32 @@ def test_an_empty_witness_gets_no_label_that_the_network_did_not_give(tmp_path):
     assert [one.input for result in results for one in result.counterexamples] == [["b"]]
     for ending in "json", "html", "md", "xml":
         results.write(tmp_path / f"report.{ending}")
+
+
+@pytest.mark.parametrize("tail", ['"a"{0,60}', '("a"{0,60} | "a"{0,50} "b")', '"a"*'])
+def test_long_padding_fails_at_its_fewest_edits(tail):
+    """The label flips at a sum of 40, where `a` is 1 and `b` is 5."""
+    counter = networks.Machine(
+        [0], lambda s, x: s + 1 + 4 * x[:, None], lambda s: (s >= 40) * [0, 2] + [1, 0]
+    )
+    rows = [["a"] * length for length in (1, 7, 20, 39, 45)]
+    query = f"q: certain(finally unchanged) over row {tail} for row in sample"
+    [result] = w2f.verify(counter.network("ab", "xy"), rows, query, calls=1000, states=2)
+    wanted = [35, 29, 16, 1] if "b" in tail else [39, 33, 20, 1]
+    assert [row.edits for row in result.rows] == [*wanted, None]
+    assert [len(row.witness) - len(row.tokens) for row in result.rows[:4]] == wanted
+    assert result.rows[4].verdict == ("unknown" if "*" in tail else "holds")
+
+
+def test_witnesses_stand_when_the_time_runs_out(monkeypatch):
+    def reach(self, share):
+        if share > 0.4:  # some rows have a witness, and none is confirmed yet
+            raise OutOfTime
+
+    monkeypatch.setattr(Progress, "reach", reach)
+    query = 'q: certain(always fine) over near(row, edits=1, using=["dumb"]) for row in sample'
+    network = spotter(["dumb"], ["hi", "dumb"])
+    [result] = w2f.verify(
+        network, ["hi", "hi hi"] * 2, query, automaton=w2f.extract(network, ["hi"])
+    )
+    assert result.attempts[0].witnesses and "time budget" in result.notes[0]

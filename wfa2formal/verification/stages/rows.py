@@ -80,9 +80,8 @@ def _results(
             proved_to_edits=cleared if cleared >= 0 else None,
         )
         if place in search.witnesses:
-            result = replace(
-                _with_witness(result, case, *search.witnesses[place]), edits=cleared + 1
-            )
+            fewest = cleared + 1 if search.edits[place] == cleared + 1 else None
+            result = replace(_with_witness(result, case, *search.witnesses[place]), edits=fewest)
         yield result
 
 
