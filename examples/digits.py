@@ -49,8 +49,7 @@ def main() -> None:
     model = train(sample, digits[:1500])
 
     network = w2f.Network.from_module(model, features=8, labels=DIGITS)
-    # With a clock, paths end after eight rows as the images do.
-    automaton = w2f.extract(network, sample, states=1200, clock=8)
+    automaton = w2f.extract(network, sample, states=600)
     fidelity = w2f.score(automaton, network, test).consistency_rate
     print(f"{automaton.states} states; agreement with the network on unseen images: {fidelity:.2f}")
 
