@@ -148,6 +148,11 @@ def test_refinement_goes_on_until_the_controller_fits(corridor):
     assert results[0].value == pytest.approx(results[0].network.estimate, rel=0.1)
 
 
+def test_the_environment_alone_can_settle_a_query(corridor):
+    [settled] = corridor("module", 'q: possible(env("goal"))')
+    assert outcome(settled) == ("violated", "proved") and settled.exhaustive
+
+
 def test_a_spent_time_budget_gives_no_verdict(corridor):
     [result] = corridor("module", 'q: certain(always not env("pit"))', time_budget=1e-6)
     assert outcome(result) == ("unknown", "inconclusive") and result.value is None

@@ -88,6 +88,35 @@ def test_an_mdp_shows_all_its_variables_in_the_order_declared():
     assert result.value == pytest.approx(7 / 16) == result.network.estimate
 
 
+def test_a_loop_that_is_rarely_left_is_solved():
+    text = """
+    mdp
+    module m
+      s : [0..3];
+      [go] s=0 -> 1e-12:(s'=2) + 3e-12:(s'=3) + 1-4e-12:true;
+      [] s>1 -> true;
+    endmodule
+    label "won" = s=2;
+    label "over" = s>1;
+    """
+    keys = {"vocabulary": ["s=1", "s=0"], "labels": ["go", "no"]}  # token 1 resets the counter
+    network = w2f.Network.from_stepper(worlds.Counter(), **keys)
+    queries = 'p: probability(eventually env("won")) < 0.3  n: expected_steps(env("over"))'
+    chance, steps = ask(text, network, queries, calls=1000, samples=1)
+    assert chance.value == pytest.approx(0.25) and chance.verdict == "holds"
+    assert steps.value == pytest.approx(2.5e11)
+
+
+def test_a_run_that_goes_on_for_ever_is_a_counterexample_only_if_that_is_sure():
+    text = world("[go] true -> (s'=1); [stay] true -> true;") + 'label "there" = s=1;'
+    keys = {"vocabulary": ["s=1", "s=0"], "labels": ["go", "stay"]}
+    queries = 'q: certain(eventually env("there"))  p: probability(always stay) > 0.5'
+    finite = ask(text, w2f.Network.from_stepper(worlds.Counter(), **keys), queries, samples=1)
+    assert [it.verdict for it in finite] == ["violated", "holds"] and finite["q"].run.goes_on
+    box = ask(text, w2f.Network.from_function(lambda _: [0, 1], **keys), queries, calls=1000)
+    assert [(it.verdict, it.value) for it in box] == [("unknown", 0), ("unknown", 1)]
+
+
 def test_the_command_writes_every_report(cli):
     nasty = "<b>*&"
     Path("world.prism").write_text(worlds.CORRIDOR, encoding="utf-8-sig", newline="\r\n")

@@ -97,7 +97,7 @@ def arena_of(
             problem = f"the reward {name!r} is {reward[valid.argmin()]:g}. It must be 0 or more."
             raise environment.error(environment.owner[valid.argmin()], problem)
         gains[:, column] = np.concatenate([reward[chosen], [0], reward[automatic[state[passed]]]])
-    table, gains = _eliminated(table, gains, passed)
+    table, gains = eliminated(table, gains, passed)
 
     resting = np.flatnonzero(automatic[state] == DISABLED)
     move = np.full(choice_of.shape, DISABLED, np.int32)
@@ -201,7 +201,7 @@ def _nodes(rows: csr_array, automatic: np.ndarray, marks: np.ndarray) -> np.ndar
     return nodes
 
 
-def _eliminated(
+def eliminated(
     table: csr_array, gains: np.ndarray, passed: np.ndarray
 ) -> tuple[csr_array, np.ndarray]:
     """Lead every row past the `passed` nodes, whose own rows are the last, and drop those.

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, eye_array, vstack
 
 from wfa2formal.deadline import Deadline
 from wfa2formal.errors import LimitError
-from wfa2formal.loops.arena import bottom_components
+from wfa2formal.loops.arena import bottom_components, eliminated
 from wfa2formal.loops.controller import Controller
 from wfa2formal.loops.histories import Route
 from wfa2formal.loops.policy import rows_of
@@ -18,11 +19,12 @@ from wfa2formal.loops.referee import Referee, outcome_of
 from wfa2formal.markov.model import NONE, Model, Property
 from wfa2formal.storm import Bounds, NoAnswer, Storm
 from wfa2formal.storm.client import LONGEST_WAIT
-from wfa2formal.storm.solver import RELATIVE_SLACK, STIFF, rarest_exit
+from wfa2formal.storm.solver import RELATIVE_SLACK, SLOW_SECONDS, STIFF, rarest_exit
 from wfa2formal.verification.statistics.outcomes import HIT, MISS, OPEN
 
 MAX_TRIPLES = 1 << 28  # of node, place and monitor state; only those reached take up memory
 MAX_TRANSITIONS = 8_000_000
+MOST_ELIMINATED = 3_000  # states; elimination fills the matrix in
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,10 +74,28 @@ class Composition:
             return Bounds(math.inf, math.inf, math.inf)
         if not question.counts_steps and not (hits and misses):
             return Bounds(*[float(hits != question.minimises)] * 3) if hits or misses else None
-        if (leaving := rarest_exit(self.model)) < STIFF**2:
+        if self.model.states > MOST_ELIMINATED:
+            return self._iterated(self.model, storm, seconds)
+        # Iteration crawls around a loop that is rarely left. Elimination does not.
+        with suppress(NoAnswer):
+            if rarest_exit(self.model) >= STIFF:
+                return self._iterated(self.model, storm, min(seconds, SLOW_SECONDS))
+        return self._iterated(self._shortened(), storm, seconds)
+
+    def _shortened(self) -> Model:
+        """The same chain, with one transition from the start to each final state."""
+        model, passed = self.model, np.flatnonzero(self.outcome == OPEN)  # the start is the first
+        order = np.append(0, passed)
+        row, gain = eliminated(model.transitions[order], model.rewards["gain"][order, None], passed)
+        rows = vstack([row / row.sum(), eye_array(model.states, format="csr")[1:]], format="csr")
+        gains = np.append(gain, np.zeros(model.states - 1))
+        return replace(model, transitions=rows.sorted_indices(), rewards={"gain": gains})
+
+    def _iterated(self, model: Model, storm: Storm, seconds: float) -> Bounds:
+        slack, timeout = RELATIVE_SLACK + 1e-15 / rarest_exit(model), min(seconds, LONGEST_WAIT)
+        if slack > STIFF:
             raise NoAnswer("The model has a loop that is left too rarely for floating point.")
-        slack, timeout = RELATIVE_SLACK + 1e-15 / leaving, min(seconds, LONGEST_WAIT)
-        found = [storm.solve(self.model, asked, timeout=timeout) for asked in self.properties]
+        found = [storm.solve(model, asked, timeout=timeout) for asked in self.properties]
         (value, low, high), *other = (
             (it.value, it.low * (1 - slack), it.high * (1 + slack) + 1e-280) for it in found
         )
@@ -83,7 +103,8 @@ class Composition:
             if not low + least:
                 raise NoAnswer("The condition after `given` is too rare to divide by.")
             value, low, high = value / (value + rest), low / (low + most), high / (high + least)
-        return Bounds(min(value, question.most), low, min(high, question.most))
+        most = self.referee.query.question.most
+        return Bounds(min(value, most), low, min(high, most))
 
 
 def compose(referee: Referee, controller: Controller, deadline: Deadline) -> Composition:

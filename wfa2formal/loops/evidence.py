@@ -75,6 +75,7 @@ class LoopCase:
                 )
         elif (route := composition.route_to_goal()) is not None:
             self._offer(route, endless=True)
+            self.findings.append(Cleared(len(route.actions) - 1))
         elif not composition.lingers:
             self.findings.append(Covered())
         self._tried("states of the network in its environment", composition.model.states, 0)
@@ -88,11 +89,14 @@ class LoopCase:
 
     def unfold(self) -> None:
         query, histories, before = self.query, 0, self.referee.policy.network.calls
+        solved = bool(self.findings.intervals)  # by an exact controller, and more narrowly
+        if query.question.seeks_witness and self.answered:
+            return
         for found in unfoldings(self.referee, self.calls, self.horizon):
             histories += found.histories
             if self.unfolding is None or found.most[OPEN] <= self.unfolding.most[OPEN]:
                 self.unfolding = found
-                if not query.question.seeks_witness and not self.answered:
+                if not query.question.seeks_witness and not solved:
                     self.findings += filter(None, [found.interval(query.question.counts_steps)])
             if not query.question.seeks_witness:
                 continue

@@ -23,6 +23,7 @@ WANTED_WIDTH = 2e-4  # narrower than 20,000 simulated runs can give, even of a r
 FIRST_CUT, CUT_FACTOR, LAST_CUT = 1e-4, 0.03, 1e-30
 BRANCHES_PER_CALL = 8  # so many outcomes of an action cost about as much as a call of the network
 MOST_BRANCHES, MOST_NUMBERS = 2_000_000, 1 << 25  # in one step, for the sake of memory
+STEP_COST = 200  # in calls: what a step costs however few histories it has
 MOST_TIES = 100  # settled by plain calls; further histories with a near tie are dropped
 ROUNDING = 1e-12  # of a probability, for each step
 _TINY = 1e-300  # keeps a possible run from underflowing to an impossible one
@@ -119,7 +120,7 @@ def unfold(referee: Referee, cut: float, calls: int, horizon: int) -> HistoryTre
         found.work += policy.cost(width := len(np.unique(group[heavy])), depth)
         widest = len(live) * arena.moves.nnz // arena.moves.shape[0]
         widest *= arena.move.shape[1] if policy.samples_actions else 1
-        found.work += widest // BRANCHES_PER_CALL
+        found.work += widest // BRANCHES_PER_CALL + STEP_COST
         found.exhausted = found.work > calls or widest > MOST_BRANCHES or width > most_histories
         answered = query.question.seeks_witness and HIT in found.endings.routes
         if found.exhausted or answered or depth == horizon:
