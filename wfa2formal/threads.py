@@ -1,5 +1,6 @@
 """Sharing the cores between numpy and the network."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -22,3 +23,18 @@ def cores_for_the_network() -> Iterator[None]:
     """
     with _controller().limit(limits=1, user_api="blas"):
         yield
+
+
+@contextmanager
+def one_core() -> Iterator[None]:
+    """For thousands of small calls, in which threads only wait for each other on a busy machine."""
+    torch = sys.modules.get("torch")  # a network that uses it has loaded it
+    if torch is None:
+        yield
+        return
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)

@@ -74,3 +74,12 @@ def test_the_sensors_alarm_can_stay_off_when_hot_but_not_when_scorching(run, one
     assert {outcome(result) for result in (stable, *others)} == {("holds", "proved")}
     witness = torch.tensor([silent.witness])
     assert witness[0, -1, 0] > 80 and script["model"](witness)[0, -1].argmax() == 0
+
+
+def test_the_walker_forgets_the_sign_on_a_long_walk(run):
+    script = run("closed_loop/policy.py")
+    results = script["results"]
+    assert outcome(results["mostly"]) == ("holds", "proved")
+    seen = list(map(script["OBSERVATIONS"].index, results["always"].witness))
+    assert script["model"](torch.tensor([seen]))[0, -1, 1:].argmax() + 1 != seen[0]
+    assert results["energy"].value == pytest.approx(2 * 3 / 0.4)

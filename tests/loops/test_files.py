@@ -111,7 +111,9 @@ def test_a_run_that_goes_on_for_ever_is_a_counterexample_only_if_that_is_sure():
     text = world("[go] true -> (s'=1); [stay] true -> true;") + 'label "there" = s=1;'
     keys = {"vocabulary": ["s=1", "s=0"], "labels": ["go", "stay"]}
     queries = 'q: certain(eventually env("there"))  p: probability(always stay) > 0.5'
-    finite = ask(text, w2f.Network.from_stepper(worlds.Counter(), **keys), queries, samples=1)
+    finite = ask(
+        text, w2f.Network.from_stepper(worlds.Counter(), **keys), queries, samples=1, calls=1000
+    )
     assert [it.verdict for it in finite] == ["violated", "holds"] and finite["q"].run.goes_on
     box = ask(text, w2f.Network.from_function(lambda _: [0, 1], **keys), queries, calls=1000)
     assert [(it.verdict, it.value) for it in box] == [("unknown", 0), ("unknown", 1)]

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,9 @@ from wfa2formal.loops import LoopSession
 from wfa2formal.loops.export import export_loop
 from wfa2formal.networks import Network, require_network
 from wfa2formal.options import LOOP_OPTIONS, VerificationOptions, taking
-from wfa2formal.threads import cores_for_the_network
+from wfa2formal.threads import cores_for_the_network, one_core
+
+SMALL_STATE = 512  # numbers; a step of a larger network gains from threads
 
 
 @taking(VerificationOptions, only=LOOP_OPTIONS)
@@ -51,10 +54,11 @@ def closed_loop(
     if not isinstance(constants, Mapping | None):
         raise UsageError(f"`constants` must be a dict such as {{'N': 4}}, not {constants!r}.")
     settings = VerificationOptions.of(options)
-    session = LoopSession(
-        network, Path(environment), queries, constants or {}, bool(sample_actions), settings
-    )
-    found = session.run()
+    with one_core() if network.cost.width <= SMALL_STATE else nullcontext():
+        session = LoopSession(
+            network, Path(environment), queries, constants or {}, bool(sample_actions), settings
+        )
+        found = session.run()
     if export is not None:
         if session.controller is None:
             raise LimitError("The time budget ran out before a controller was made. Allow more.")
