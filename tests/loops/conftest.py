@@ -19,6 +19,7 @@ def corridor(tmp_path_factory):
         network = policy(network)[0] if isinstance(network, str) else network
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(session, "read_environment", lambda *_: built)
+            patch.setattr(session, "ROLLOUT_STEPS", 10_000)
             return w2f.closed_loop(network, path, queries, **options)
 
     return ask

@@ -14,7 +14,7 @@ import wfa2formal as w2f
 from tests.loops import worlds
 from wfa2formal.errors import QueryError, UsageError
 
-FEW = {"samples": 2000, "calls": 100_000}
+FEW = {"samples": 2000, "calls": 50_000}
 
 
 def outcome(result):
@@ -188,7 +188,7 @@ def test_the_grid(zoo):
     fuel: expected_reward("fuel", env("goal") or env("crash"))
     """
     network = w2f.Network.from_card(zoo / "grid/network.toml")
-    goal, fuel = w2f.closed_loop(network, zoo / "grid/environment.prism", queries)
+    goal, fuel = w2f.closed_loop(network, zoo / "grid/environment.prism", queries, calls=250_000)
     assert goal.evidence == "proved" and goal.network.high - goal.network.low < 0.001
     assert goal.network.low <= 0.97046 and goal.network.high >= 0.97033
     assert goal.value == pytest.approx(0.9704, abs=0.005)

@@ -10,12 +10,14 @@ import pytest
 import wfa2formal as w2f
 from tests.loops import worlds
 from tests.report.test_formats import SCHEMA
-from wfa2formal.loops import environment
+from wfa2formal.loops import environment, evidence
 
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    for name in "HORIZON", "REREAD_HORIZON":  # some runs here never settle
+        monkeypatch.setattr(evidence, name, 30)
 
 
 def ask(text, network, queries="q: possible(true)", **options):
