@@ -150,6 +150,10 @@ def unfold(referee: Referee, cut: float, calls: int, horizon: int) -> HistoryTre
         mass = np.maximum(weight[owner] * chance, _TINY)
         keys = (history * arena.places + arrival) * len(referee.monitor.successor) + monitor
         _, first, same = np.unique(keys, return_index=True, return_inverse=True)
+        heaviest = np.zeros(len(first))
+        np.maximum.at(heaviest, same, mass)
+        likeliest = np.flatnonzero(mass == heaviest[same])  # these make the most telling routes
+        first[same[likeliest]] = likeliest
         history, place, monitor = history[first], arrival[first], monitor[first]
         mass = np.bincount(same, mass)
         trail.add(parent[first], np.column_stack([action[first], place]))
