@@ -15,6 +15,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from wfa2formal.deadline import Deadline
 from wfa2formal.networks.backends.conventions import Convention
@@ -23,7 +24,7 @@ from wfa2formal.networks.pytorch.gradients import last_outputs
 from wfa2formal.networks.pytorch.operations import leaves, rebuilt
 from wfa2formal.networks.pytorch.translation import Translator, Unsupported, by_rows
 
-# These never look at a tensor's numbers.
+# These never look at the numbers of their first argument.
 _BLIND = """shape size dim ndim ndimension numel len device dtype is_cuda is_nested layout stride
     requires_grad is_floating_point is_contiguous new_zeros new_ones new_full new_empty zeros_like
     ones_like full_like empty_like"""
@@ -79,7 +80,7 @@ class _Tracer(TorchFunctionMode):
         with torch.inference_mode():
             frames = [self.graph.frame(step, values.shape[2]) for step in range(length)]
             self._assign(values, np.stack(frames))
-            with self:
+            with self, _HiddenOperations(self):
                 raw = last_outputs(convention, values)
             if not self.varies(raw):
                 raise Unbounded("its output is not computed from its input by tensor operations")
@@ -126,15 +127,21 @@ class _Tracer(TorchFunctionMode):
     def _begin_writing(self, target: Tensor) -> None:
         """All the memory of a constant tensor gets ids, before a part of it comes to vary."""
         if not self.varies(target):
-            count = target.untyped_storage().nbytes() // target.element_size()
-            whole = target.as_strided((count,), (1,), 0)
-            self._assign(whole, self.ids(whole.nan_to_num(0, 0, 0)))
+            if not (memory := target.untyped_storage()).resizable():  # as numpy's is not
+                raise Unbounded(f"{self.layer()} writes to a tensor that a numpy array shares")
+            whole = target.as_strided((memory.nbytes() // target.element_size(),), (1,), 0)
+            ids = self.ids(whole.nan_to_num(0, 0, 0))
+            if not (finite := whole.isfinite().numpy()).all():
+                reason = f"{self.layer()} computes with a constant that is not finite"
+                ids = np.where(finite, ids, self.graph.opaque(reason, np.empty(1)))
+            self._assign(whole, ids)
 
     def __torch_function__(
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:
         try:
-            return self._follow(func, args, kwargs or {})
+            with torch._C._DisableTorchDispatch():
+                return self._follow(func, args, kwargs or {})
         except Exception as error:
             self.failure = str(error)
             raise
@@ -144,7 +151,8 @@ class _Tracer(TorchFunctionMode):
         name = written.strip("_")
         if name.startswith(_RANDOM):
             raise Unbounded(self._reason(name))
-        if name in _BLIND.split() or not any(map(self.varies, leaves([args, [*kwargs.values()]]))):
+        read = args[1:] if name in _BLIND.split() else args
+        if not any(map(self.varies, leaves([read, [*kwargs.values()]]))):
             return func(*args, **kwargs)
         if "out" in kwargs or not args:
             raise Unbounded(self._reason(name))
@@ -217,11 +225,39 @@ class _Tracer(TorchFunctionMode):
         return np.moveaxis(by_rows(link, np.moveaxis(self.ids(logits), axis, -1)), -1, axis)
 
     def _reason(self, operation: str) -> str:
+        return f"{self.layer()} uses `{operation}` in a way that the bounds do not cover"
+
+    def layer(self) -> str:
+        """The innermost one that is running."""
         frame = inspect.currentframe()
         while frame is not None and id(frame.f_locals.get("self")) not in self._names:
             frame = frame.f_back
-        layer = "it" if frame is None else self._names[id(frame.f_locals["self"])]
-        return f"{layer} uses `{operation}` in a way that the bounds do not cover"
+        return "it" if frame is None else self._names[id(frame.f_locals["self"])]
+
+
+class _HiddenOperations(TorchDispatchMode):
+    """Compiled code passes the tracer by, and what it returns would be taken for a constant."""
+
+    def __init__(self, tracer: _Tracer) -> None:
+        super().__init__()
+        self._tracer = tracer
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # which would take seconds to import
+
+    def __torch_dispatch__(
+        self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
+    ) -> Any:
+        tracer, kwargs = self._tracer, kwargs or {}
+        with torch._C.DisableTorchFunction():
+            reads = any(map(tracer.varies, leaves([args, [*kwargs.values()]])))
+            if reads and func.overloadpacket.__name__ not in ("detach", "alias"):
+                tracer.failure = (
+                    f"{tracer.layer()} calls TorchScript or other compiled code, whose operations "
+                    "are hidden"
+                )
+            return func(*args, **kwargs)
 
 
 def _address(tensor: Tensor) -> int:
