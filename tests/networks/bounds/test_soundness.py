@@ -1,9 +1,12 @@
 """Every sampled and attacked point lies within the bounds, as the module itself computes it."""
 
+import warnings
+
 import numpy as np
 import pytest
 import torch
 from torch import nn
+from torch.nn.utils import rnn
 
 from tests.vector_models import STYLES, WIDTH, Layers, hard_points, made, network_of, scores
 from wfa2formal import Network
@@ -163,6 +166,43 @@ class Hiding(nn.Module):
             return x
 
 
+class Compiled(nn.Module):
+    """Like the next four, it passes every input that a plain call would try."""
+
+    def __init__(self):
+        super().__init__()
+        with warnings.catch_warnings(action="ignore"):  # PyTorch deprecates TorchScript
+            excess = torch.jit.trace(lambda x: (x - 1000).relu(), torch.zeros(1))
+        self.excess = lambda x: excess(x)
+
+    def forward(self, x):
+        return x - self.excess(x)
+
+
+class Filling(nn.Module):
+    def forward(self, x):
+        return x - torch.full_like(x, (x[0, 0, 0] - 1000).relu())
+
+
+class Sharing(nn.Module):
+    def forward(self, x):
+        kept = np.zeros(x.shape, np.float32)
+        torch.from_numpy(kept).copy_(x.detach())
+        return x - torch.tensor(kept > 1000) * 1.0
+
+
+class Endless(nn.Module):
+    def forward(self, x):
+        return x - (x - 1000).relu() * torch.full_like(x, torch.inf).add_(x).tanh()
+
+
+class Padding(nn.Module):
+    def forward(self, x):
+        packed = rnn.pack_padded_sequence(x, [x.shape[1]] * len(x), batch_first=True)
+        padded, _ = rnn.pad_packed_sequence(packed, batch_first=True, total_length=x.shape[1] + 1)
+        return x - (padded[:, -1:] - 1000).relu()
+
+
 @pytest.mark.parametrize(
     ("layer", "named"),
     [
@@ -171,6 +211,11 @@ class Hiding(nn.Module):
         (Branching, r"`before` \(Branching\) uses `gt`"),
         (Escaping, r"`before` \(Escaping\) uses `numpy`"),
         (Hiding, r"`before` \(Hiding\)"),
+        (Compiled, r"`before` \(Compiled\) calls TorchScript"),
+        (Filling, r"`before` \(Filling\) uses `full_like`"),
+        (Sharing, r"`before` \(Sharing\) writes to a tensor that a numpy array shares"),
+        (Endless, r"`before` \(Endless\) computes with a constant that is not finite"),
+        (Padding, r"`before` \(Padding\) uses `_pad_packed_sequence`"),
     ],
 )
 def test_anything_else_is_refused_by_name(layer, named):

@@ -193,7 +193,8 @@ class _Tracer(TorchFunctionMode):
 
     def _move(self, func: Any, args: Sequence[Any], kwargs: Any, results: list[Any]) -> None:
         """The same operation on the ids, as float64, which holds them exactly."""
-        if len({it.dtype for it in leaves([args[0], results[0]])}) > 1:
+        pads = func.__name__ == "_pad_packed_sequence" and results[0].numel() > args[0].numel()
+        if pads or len({it.dtype for it in leaves([args[0], results[0]])}) > 1:
             raise Unbounded(self._reason(func.__name__))
         moved = (torch.from_numpy(self.ids(it)).double() for it in leaves(args[0]))
         shadows = leaves(func(rebuilt(args[0], moved), *args[1:], **kwargs))
