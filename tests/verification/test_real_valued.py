@@ -273,11 +273,19 @@ def test_a_bad_ball_is_explained(inputs, error, message):
         ("possible(finally off) over vectors(alarm)", "on features alone"),
         ("possible(finally off) over vectors(feature(0) > 500)", "widen them"),
         ("possible(finally off) over ball(row, radius=1)", "for row in sample"),
+        ("possible(finally token(any - vectors(feature(0) > 80)))", "nearest codebook vector"),
+        ("possible(finally ends_with(vectors(feature(0) > 80){2}))", "nearest codebook vector"),
     ],
 )
 def test_a_bad_condition_is_explained(query, message):
     with pytest.raises(QueryError, match=message):
         ask(query)
+
+
+def test_an_automaton_alone_cannot_answer_about_balls():
+    text = "q: certain(finally unchanged) over ball(row, radius=1) for row in sample"
+    with pytest.raises(QueryError, match="Ask it with `verify`"):
+        w2f.check(small_automaton(), text)
 
 
 @pytest.mark.parametrize(

@@ -37,7 +37,6 @@ from wfa2formal.query import (
     PatternInputs,
     Query,
     Reads,
-    RowInputs,
     is_condition,
     looks_back,
     negation,
@@ -45,6 +44,7 @@ from wfa2formal.query import (
 )
 from wfa2formal.query.monitor import distinct
 from wfa2formal.query.patterns import NOWHERE
+from wfa2formal.query.sources import EachRow
 
 _KEPT_KERNELS = 4  # each is as large as the automaton
 _SAFE_NAME = re.compile("[A-Za-z][A-Za-z0-9_]*")
@@ -224,7 +224,7 @@ def _ended(layout: ModelLayout) -> np.ndarray:
 
 
 def _direct(query: Query, portable: bool) -> _Direct | None:
-    if isinstance(query.inputs, RowInputs):
+    if isinstance(query.inputs, EachRow):
         with query.named_in_errors():
             raise QueryError(
                 "`for row` needs the network and its data, and this has only an automaton. "

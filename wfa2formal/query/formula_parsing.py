@@ -125,7 +125,7 @@ class FormulaReader:
             case "name" if first in self.formulas:
                 return self.formulas[first]
             case "token":
-                return Reads(self.sets.known(self.sets.token_set(first)))
+                return Reads(self.sets.known(self.sets.coded(first, self.sets.token_set(first))))
             case "ends_with":
                 return EndsWith.of(
                     self.inputs.ending(first), " ".join(self.source.written(first).split())

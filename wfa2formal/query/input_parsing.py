@@ -14,7 +14,7 @@ from wfa2formal.query.patterns import Pattern
 from wfa2formal.query.rows import RowInputs
 from wfa2formal.query.set_parsing import SetReader
 from wfa2formal.query.sources import DISTRIBUTIONS, EachRow, InputSource, PatternInputs
-from wfa2formal.query.vector_inputs import over_vectors
+from wfa2formal.query.vector_inputs import over_vectors, sets_in
 
 MAX_REPEAT = 1_000
 MAX_EDITS = 8
@@ -70,6 +70,8 @@ class InputReader:
     def ending(self, node: Any) -> Pattern:
         """The inputs that end with a match of a pattern."""
         expression = Chain((Repeat(self.sets.everything, 0, None), self._expression(node, 0)))
+        for tokens in sets_in(expression):
+            self.sets.coded(node, tokens)
         with self._placing_limits(node):
             return determinise(expression, len(self.alphabet))
 

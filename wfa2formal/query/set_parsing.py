@@ -50,6 +50,16 @@ class SetReader:
             replace(tokens, ids=tokens.ids - self._others, others=None) if self._others else tokens
         )
 
+    def coded(self, node: Any, tokens: TokenSet) -> TokenSet:
+        """A set to test tokens with. A vector's token may lie across a threshold from it."""
+        if tokens.others and self.span is not None:
+            raise self.source.error(
+                node,
+                "`token` and `ends_with` go by the nearest codebook vector, so `verify` cannot "
+                "read `vectors` in them. Write the condition with `feature` and `next`.",
+            )
+        return tokens
+
     def token_set(self, node: Any, depth: int = 0) -> TokenSet:
         text = self.source.written(node)
         match node.data:

@@ -79,8 +79,7 @@ def others_in(tokens: TokenSet, size: int) -> Formula:
 def over_vectors(text: str, written: Expression, codebook: np.ndarray, whole: Box) -> PatternInputs:
     """The inputs of an expression whose sets may hold any vectors of a box."""
     size, parts = len(codebook), _parts(written)
-    sets = [it for part in parts for it in getattr(part, "token_sets", [part])]
-    conditions = list(dict.fromkeys(others_in(one, size) for one in sets))
+    conditions = list(dict.fromkeys(others_in(one, size) for one in sets_in(written)))
     if tests(*conditions) and any(isinstance(part, Variants) for part in parts):
         raise LimitError("One pattern cannot have both edits and `vectors`. Write two queries.")
     regions = cells(conditions, whole)
@@ -105,6 +104,10 @@ def over_vectors(text: str, written: Expression, codebook: np.ndarray, whole: Bo
     if (wide.successor[:, wide.group[size:]] == NOWHERE).all():
         return PatternInputs(text, pattern)
     return VectorInputs(text, pattern, wide, codebook, regions, whole)
+
+
+def sets_in(expression: Expression) -> list[TokenSet]:
+    return [it for part in _parts(expression) for it in getattr(part, "token_sets", [part])]
 
 
 def _parts(expression: Expression) -> list[Expression]:
