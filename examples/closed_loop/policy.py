@@ -45,7 +45,12 @@ for _ in range(8):  # a little imitation of an expert, on walks of up to ten ste
 
 network = w2f.Network.from_module(model, vocabulary=OBSERVATIONS, labels=ACTIONS)
 results = w2f.closed_loop(
-    network, Path(__file__).with_name("maze.prism"), QUERIES, constants={"N": 3}, rounds=1
+    network,
+    Path(__file__).with_name("maze.prism"),
+    QUERIES,
+    constants={"N": 3},
+    rounds=1,
+    calls=100_000,
 )
 print(results)
 results.write("maze.html")

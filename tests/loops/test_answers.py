@@ -14,7 +14,7 @@ import wfa2formal as w2f
 from tests.loops import worlds
 from wfa2formal.errors import QueryError, UsageError
 
-FEW = {"samples": 2000, "calls": 50_000}
+FEW = {"samples": 2000, "calls": 40_000}
 
 
 def outcome(result):
