@@ -1,6 +1,7 @@
 """Every sampled and attacked point lies within the bounds, as the module itself computes it."""
 
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -167,7 +168,7 @@ class Hiding(nn.Module):
 
 
 class Compiled(nn.Module):
-    """Like the next four, it passes every input that a plain call would try."""
+    """Like the next five, it passes every input that a plain call would try."""
 
     def __init__(self):
         super().__init__()
@@ -177,6 +178,12 @@ class Compiled(nn.Module):
 
     def forward(self, x):
         return x - self.excess(x)
+
+
+class Delegating(nn.Module):
+    def forward(self, x):
+        with ThreadPoolExecutor(1) as pool:
+            return x - pool.submit(lambda: (x - 1000).relu()).result()
 
 
 class Filling(nn.Module):
@@ -212,6 +219,7 @@ class Padding(nn.Module):
         (Escaping, r"`before` \(Escaping\) uses `numpy`"),
         (Hiding, r"`before` \(Hiding\)"),
         (Compiled, r"`before` \(Compiled\) calls TorchScript"),
+        (Delegating, "uses other threads"),
         (Filling, r"`before` \(Filling\) uses `full_like`"),
         (Sharing, r"`before` \(Sharing\) writes to a tensor that a numpy array shares"),
         (Endless, r"`before` \(Endless\) computes with a constant that is not finite"),

@@ -7,8 +7,10 @@ writes in place need no rules. An operation that could steer the control flow en
 from __future__ import annotations
 
 import inspect
+import sys
 from collections.abc import Callable, Sequence
 from functools import partial
+from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -40,6 +42,7 @@ _DROPOUTS = "dropout dropout1d dropout2d alpha_dropout"
 _LINKS = ("softmax", "log_softmax", "log_sigmoid")
 _AUGMENTED = ("iadd", "isub", "imul", "itruediv")
 _RANDOM = ("rand", "normal", "bernoulli", "uniform", "multinomial")
+_CONCURRENCY = {"threading", "queue", "concurrent", "multiprocessing", "asyncio"}
 _EXACT_ENOUGH = (torch.float32, torch.float64)
 
 
@@ -56,6 +59,7 @@ def trace(
     for length in lengths:
         deadline.check()
         try:
+            _require_one_thread(convention, length)
             outputs.append(tracer.outputs(convention, length))
         except Unbounded:
             raise
@@ -64,6 +68,24 @@ def trace(
     if tracer.failure:  # `forward` may have caught it
         raise Unbounded(tracer.failure)
     return tracer.graph, outputs
+
+
+def _require_one_thread(convention: Convention, length: int) -> None:
+    """A mode sees only its own thread, and what others return would be taken for a constant."""
+    values, packages = torch.from_numpy(convention.run.signature.probe(1, length)), set()
+
+    def note(frame: FrameType, event: str, argument: Any) -> None:
+        packages.add(frame.f_globals.get("__name__", "").partition(".")[0])
+
+    earlier = sys.gettrace()
+    sys.settrace(note)
+    try:
+        with torch.inference_mode():
+            last_outputs(convention, values)
+    finally:
+        sys.settrace(earlier)
+    if packages & _CONCURRENCY:
+        raise Unbounded("its `forward` uses other threads, whose operations are hidden")
 
 
 class _Tracer(TorchFunctionMode):
