@@ -150,3 +150,16 @@ def test_the_command_writes_every_report(cli):
     assert "<code>x=0,gust=false</code>" in page and "A drawing of the automaton" in page
     assert "| `x=0,gust=false` | 100% |" in markdown and nasty not in page
     assert "NAME=VALUE" in cli(*command[:-1], "slip").err
+
+
+def test_a_choice_that_underflow_hides_is_refused():
+    text = world("[go] true -> (s'=1); [stay] true -> true;")
+    keys = {"vocabulary": ["s=0", "s=1"], "labels": ["go", "stay", "fly"], "outputs": "logits"}
+
+    def verdict(lead):
+        network = w2f.Network.from_function(lambda _: [0.0, 1.0, lead], **keys)
+        return ask(text, network, "q: certain(always stay within 2)")["q"].verdict
+
+    assert verdict(50) == "holds"
+    with pytest.raises(w2f.Wfa2FormalError, match="'s=0'.* underflow"):
+        verdict(500)

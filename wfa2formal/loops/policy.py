@@ -91,6 +91,14 @@ class Policy:
     def chances(self, outputs: Outputs, places: np.ndarray) -> np.ndarray:
         """(steps, actions) the chance of each action, given the outputs in those places."""
         enabled, rows = self.arena.enabled[places], np.arange(len(places))
+        hopeless = ~(outputs.scores * enabled).any(axis=1)
+        if self.network.gives_logits and (lost := enabled[hopeless].sum(axis=1) > 1).any():
+            token = self.network.alphabet.tokens[self.token[places[hopeless][lost][0]]]
+            raise NetworkError(
+                f"At the observation {token!r}, a disabled action's logit is over 100 above all "
+                "enabled ones, so their scores underflow and the choice among them is lost. "
+                "Scale the logits down, or mask disabled actions in the network."
+            )
         if not self.samples_actions:
             # Scores can round to a tie where the network's own outputs do not.
             best = np.where(enabled, outputs.scores, -1).argmax(axis=1)
@@ -98,7 +106,6 @@ class Policy:
             chances[rows, np.where(enabled[rows, outputs.top], outputs.top, best)] = 1
             return chances
         weights = outputs.scores.astype(np.float64) * enabled
-        hopeless = ~weights.any(axis=1)
         weights[hopeless] = enabled[hopeless]
         return weights / weights.sum(axis=1, keepdims=True)
 

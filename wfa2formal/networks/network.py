@@ -91,6 +91,11 @@ class Network:
         self._table, self._plain = table, BlackBox(*parts)
         self._engine = Stepped(*parts) if self.offers(Capability.RESUME) else self._plain
 
+    @property
+    def gives_logits(self) -> bool:
+        """If so, a score of 0 is an underflow, and not the network's own value."""
+        return self._kind not in ("probabilities", "sigmoid")
+
     def offers(self, capability: Capability) -> bool:
         return capability in self._backend.capabilities
 
@@ -289,7 +294,7 @@ class Network:
         weights, scores = pull or np.ones((2, len(inputs), len(self.labels)))
         if len(self._blank) == 1:
             weights = weights[:, 1:] - weights[:, :1]
-        elif self._kind in ("probabilities", "sigmoid"):
+        elif not self.gives_logits:
             weights = weights / np.maximum(scores, 1e-30)
         self.meter.deadline.check()
         return self._backend.capabilities[Capability.GRADIENTS](inputs, weights)
