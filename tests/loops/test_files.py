@@ -161,5 +161,5 @@ def test_a_choice_that_underflow_hides_is_refused():
         return ask(text, network, "q: certain(always stay within 2)")["q"].verdict
 
     assert verdict(50) == "holds"
-    with pytest.raises(w2f.Wfa2FormalError, match="'s=0'.* underflow"):
+    with pytest.raises(w2f.Wfa2FormalError, match=r"'s=0'.* underflow"):
         verdict(500)
