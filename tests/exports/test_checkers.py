@@ -237,7 +237,7 @@ def test_a_label_too_long_for_a_flat_disjunction(checker, tmp_path):
     export(coin, tmp_path, "odd: probability(eventually y) over any")
     (tmp_path / "odd.prism").write_text(f"""dtmc module m s : [0..52000];
         [] s=0 -> 0.25:(s'=51999) + 0.75:(s'=51998); [] s>0 -> true; endmodule
-        label "goal_odd" = {prism._among(np.arange(52_000) % 2 == 1)};""")
+        label "goal_odd" = {prism.among(np.arange(52_000) % 2 == 1)};""")
     assert checker(tmp_path) == {"odd": 0.25}
 
 
