@@ -108,7 +108,7 @@ class BeamSearch(Search):
 
 
 class TokenEdits(Search):
-    """TokenEdits the closest input that has untried edits. The end comes first, being cheapest."""
+    """Edits the closest input that has untried edits. The end comes first, being cheapest."""
 
     name, share = "edits of the closest inputs", 0.25
 
