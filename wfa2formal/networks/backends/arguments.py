@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -43,6 +44,8 @@ class ForwardPass:
     quantised: bool = False  # whether scales depend on the range of all values in a call
     guessed: bool = False  # whether no name vouches for the lengths or the mask
     padding: int = 0  # how many of the last steps the lengths and masks leave out
+    # The results that become the state arguments. A module with only one gets them as a tuple.
+    feedback: tuple[str, ...] = ()
 
     def __call__(self, inputs: np.ndarray) -> dict[str, np.ndarray]:
         """The real-valued results by their `output_key`, for batch-first inputs."""
@@ -64,12 +67,17 @@ class ForwardPass:
     def stepwise(self) -> bool:
         return "time" not in self.axes
 
+    @cached_property
+    def states(self) -> list[str]:
+        return [name for name, role in self.arguments.items() if role == "state"]
+
     @property
     def settings(self) -> dict[str, Any]:
         """The card keys that ask for this way."""
         masks = [role for role in self.arguments.values() if role in _INVERSE]
         meaning = {"mask": "tokens" if masks[0] == "mask" else "padding"} if masks else {}
-        return {"input_axes": self.axes} | meaning
+        fed_back = {"state_key": list(self.feedback)} if self.feedback else {}
+        return {"input_axes": self.axes} | meaning | fed_back
 
     def variants(self, axes: tuple[InputAxes, ...]) -> Iterator[Self]:
         """With each of these axes and either meaning of a mask, as far as the card allows."""

@@ -21,7 +21,6 @@ class GraphPass(ForwardPass):
     session: Any
     path: FilePath
     input_name: str
-    feedback: tuple[str, ...] = ()  # the outputs that become the state inputs
 
     @cached_property
     def ports(self) -> dict[str, Any]:
@@ -30,14 +29,6 @@ class GraphPass(ForwardPass):
     @cached_property
     def output_names(self) -> list[str]:
         return [port.name for port in self.session.get_outputs()]
-
-    @cached_property
-    def states(self) -> list[str]:
-        return [name for name, role in self.arguments.items() if role == "state"]
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        return super().settings | ({"state_key": list(self.feedback)} if self.feedback else {})
 
     def __call__(self, inputs: np.ndarray) -> Arrays:
         return self.results(self.outputs(inputs, self.zeros(len(inputs))))

@@ -27,20 +27,10 @@ class ModulePass(ForwardPass):
     input_name: str | None = None  # where the input is not the first argument
     takes_device: bool = False  # as an argument of that name
     initial: Callable[[int], Any] | None = None  # the first state of a batch of some size
-    # The results that become the state arguments; all of them as a tuple, if there is only one.
-    feedback: tuple[str, ...] = ()
     # Where the argument is a tuple, its items: INPUT, one of `arguments`, or None for an idle one.
     bundle: tuple[str | None, ...] = ()
     # Gives a context in which a state that the module keeps is fresh, for a batch of some size.
     restart: Callable[[int], AbstractContextManager[None]] | None = None
-
-    @cached_property
-    def states(self) -> list[str]:
-        return [name for name, role in self.arguments.items() if role == "state"]
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        return super().settings | ({"state_key": list(self.feedback)} if self.feedback else {})
 
     def __call__(self, inputs: np.ndarray) -> dict[str, np.ndarray]:
         with self._running(inputs):
