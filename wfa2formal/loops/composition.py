@@ -14,7 +14,6 @@ from wfa2formal.errors import LimitError
 from wfa2formal.loops.arena import bottom_components, eliminated
 from wfa2formal.loops.controller import Controller
 from wfa2formal.loops.histories import Route
-from wfa2formal.loops.policy import rows_of
 from wfa2formal.loops.referee import Referee, outcome_of
 from wfa2formal.markov.model import NONE, Model, Property
 from wfa2formal.storm import Bounds, NoAnswer, Storm
@@ -138,7 +137,7 @@ def compose(referee: Referee, controller: Controller, deadline: Deadline) -> Com
         owner, arrival, chance = arena.branches(moves)
         row, action, chance = row[owner], action[owner], np.maximum(chance * weight[owner], 1e-300)
         before = monitor[live[row]], place[live[row]]
-        monitor = referee.after(*before, rows_of(outputs, row), action, arrival)
+        monitor = referee.after(*before, outputs.at(row), action, arrival)
         source, node, place, count = states[row], node[row], arrival, count + len(fresh)
 
     source, target, chance = map(np.concatenate, zip(*edges, strict=True))

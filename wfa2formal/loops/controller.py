@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from wfa2formal.loops.policy import Policy, rows_of
+from wfa2formal.loops.policy import Policy
 from wfa2formal.nearest import nearest
 from wfa2formal.networks import Capability, Outputs, States
 
@@ -37,7 +37,7 @@ class Controller:
     def step(self, nodes: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, Outputs]:
         """The next nodes, and the outputs."""
         entries = self.entries(nodes, places)
-        return self.successor[entries], rows_of(self.outputs, entries)
+        return self.successor[entries], self.outputs.at(entries)
 
     def entries(self, nodes: np.ndarray, places: np.ndarray) -> np.ndarray:
         return nodes.astype(np.int64) * len(self.policy.observations) + self._column[places]
@@ -64,7 +64,7 @@ def exact_controller(policy: Policy, most_nodes: int) -> Controller | None:
             if len(numbers) > len(states):
                 states.append(after)
     outputs = Outputs(*map(np.concatenate, zip(*map(network.read, states), strict=True)))
-    return Controller(policy, np.array(successor), rows_of(outputs, np.array(successor)), True)
+    return Controller(policy, np.array(successor), outputs.at(np.array(successor)), True)
 
 
 def clustered_controller(

@@ -9,7 +9,6 @@ import numpy as np
 
 from wfa2formal.loops.composition import Composition
 from wfa2formal.loops.histories import Endings, Route
-from wfa2formal.loops.policy import rows_of
 from wfa2formal.loops.referee import Referee
 from wfa2formal.loops.simulation import Simulation, simulate
 from wfa2formal.loops.unfolding import WANTED_WIDTH, HistoryTree, unfoldings
@@ -195,11 +194,11 @@ class LoopCase:
         referee, policy, (places, actions) = self.referee, self.referee.policy, route
         tokens, steps = policy.token[places[:-1]], np.arange(len(actions))
         outputs = policy.network.replay(tokens)
-        if not policy.chances(rows_of(outputs, steps + 1), places[:-1])[steps, actions].all():
+        if not policy.chances(outputs.at(steps + 1), places[:-1])[steps, actions].all():
             return None
         monitor = np.zeros(1, np.int64)
         for step in steps[:, None]:
-            read = rows_of(outputs, step + 1)
+            read = outputs.at(step + 1)
             monitor = referee.after(monitor, places[step], read, actions[step], places[step + 1])
         if referee.outcomes(places[-1:], monitor)[0] not in (outcome, *[OPEN] * endless):
             return None

@@ -124,7 +124,3 @@ class Policy:
     def cost(self, histories: int, depth: int) -> int:
         """The work of one more step, in outputs of a network that can resume."""
         return histories * (depth + 1 if self.network.cost.rereads else 1)
-
-
-def rows_of(outputs: Outputs, rows: np.ndarray) -> Outputs:
-    return Outputs(outputs.scores[rows], outputs.top[rows])

@@ -12,7 +12,7 @@ from wfa2formal.automata.building import from_arrays
 from wfa2formal.automata.minimisation import equivalent_states
 from wfa2formal.loops.controller import Controller
 from wfa2formal.loops.histories import Histories, Route
-from wfa2formal.loops.policy import Policy, rows_of
+from wfa2formal.loops.policy import Policy
 from wfa2formal.loops.referee import Referee
 from wfa2formal.loops.simulation import Simulation, add_runs
 from wfa2formal.networks import Outputs, States
@@ -48,8 +48,8 @@ class _Recorded(Histories):
             return after, outputs
         entries = controller.entries(self.node[histories], places)
         record.pairs.append(np.vstack([entries, self.entry[histories]]))
-        own = policy.chances(rows_of(controller.outputs, entries), places)
-        shared = np.minimum(own, policy.chances(rows_of(outputs, after), places)).sum(axis=1)
+        own = policy.chances(controller.outputs.at(entries), places)
+        shared = np.minimum(own, policy.chances(outputs.at(after), places)).sum(axis=1)
         record.agreeing += float(shared.sum())
         if self.entry[0] >= 0:
             record.weights[-2] += MISTAKE_WEIGHT * np.bincount(
@@ -58,7 +58,7 @@ class _Recorded(Histories):
         self.entry = np.empty(len(self.states), np.int64)
         self.entry[after] = entries
         self.node = controller.successor[self.entry]
-        return after, rows_of(controller.outputs, self.entry)
+        return after, controller.outputs.at(self.entry)
 
 
 def roll_out(

@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from wfa2formal.loops.histories import Endings, Histories, Trail
-from wfa2formal.loops.policy import rows_of
 from wfa2formal.loops.referee import Referee
 from wfa2formal.results import Estimate
 from wfa2formal.verification.findings import Interval
@@ -97,7 +96,7 @@ def add_runs(
         history, outputs = histories.extend(history[live], before)
         record.work += policy.cost(len(outputs.top), depth) + len(run) // 4
         record.steps += len(run)
-        outputs = rows_of(outputs, history)
+        outputs = outputs.at(history)
         action = pick(policy.chances(outputs, before), rng)
         moves = arena.move[before, action]
         totals[run] += referee.gains(moves)

@@ -12,7 +12,6 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from wfa2formal.loops.histories import Endings, Histories, Trail
-from wfa2formal.loops.policy import rows_of
 from wfa2formal.loops.referee import Referee
 from wfa2formal.networks import Outputs
 from wfa2formal.results import Estimate
@@ -128,9 +127,7 @@ def unfold(referee: Referee, cut: float, calls: int, horizon: int) -> HistoryTre
         if len(live):
             after, outputs = histories.extend(history[live], place[live])
             found.histories += len(outputs.top)
-            unsure = np.unique(
-                after[policy.near_tie(query.goals, rows_of(outputs, after), place[live])]
-            )
+            unsure = np.unique(after[policy.near_tie(query.goals, outputs.at(after), place[live])])
             unsure = unsure[np.argsort(-np.bincount(after, mass[live])[unsure], kind="stable")]
             _settle(referee, histories, outputs, unsure[:ties])
             sure, ties = ~np.isin(after, unsure[ties:]), max(ties - len(unsure), 0)
@@ -139,13 +136,13 @@ def unfold(referee: Referee, cut: float, calls: int, horizon: int) -> HistoryTre
         if not len(live):
             break
 
-        chances = policy.chances(rows_of(outputs, after), place[live])
+        chances = policy.chances(outputs.at(after), place[live])
         row, action = np.nonzero(chances)
         moves, weight = arena.move[place[live[row]], action], mass[live[row]] * chances[row, action]
         gather(float(weight @ referee.gains(moves)), depth + 1)
         owner, arrival, chance = arena.branches(moves)
         parent, history, action = live[row[owner]], after[row[owner]], action[owner]
-        read = rows_of(outputs, history)
+        read = outputs.at(history)
         monitor = referee.after(monitor[parent], place[parent], read, action, arrival)
         mass = np.maximum(weight[owner] * chance, _TINY)
         keys = (history * arena.places + arrival) * len(referee.monitor.successor) + monitor

@@ -17,6 +17,9 @@ class Outputs(NamedTuple):
     scores: np.ndarray  # (inputs, labels) float32 probabilities
     top: np.ndarray  # (inputs,) the first maximum of the network's own output
 
+    def at(self, rows: np.ndarray) -> "Outputs":
+        return Outputs(self.scores[rows], self.top[rows])
+
 
 def convert(raw: np.ndarray, kind: Conversion) -> Outputs:
     """Outputs for raw values (inputs, values). A row that is no `kind` gets NaN scores."""

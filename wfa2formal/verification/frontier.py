@@ -58,17 +58,17 @@ class Frontier:
     tied: bool = False
 
     @classmethod
-    def start(cls, runner: Runner) -> Frontier:
-        """The empty input alone."""
-        states = runner.network.start()
-        return cls(runner, PrefixTree(), states, runner.network.read(states), np.zeros(1, np.int64))
+    def start(cls, runner: Runner, count: int = 1) -> Frontier:
+        """That many copies of the empty input."""
+        states, rows = runner.network.start(), np.zeros(count, np.int64)
+        return cls(runner, PrefixTree(), states[rows], runner.network.read(states).at(rows), rows)
 
     def __len__(self) -> int:
         return len(self.monitor)
 
     def at(self, rows: np.ndarray) -> Frontier:
         """Some of the prefixes, which have a token or more."""
-        outputs = Outputs(*(part[rows] for part in self.outputs))
+        outputs = self.outputs.at(rows)
         prefixes = self.prefixes.at(rows)
         return Frontier(self.runner, prefixes, self.states[rows], outputs, self.monitor[rows])
 
@@ -84,12 +84,6 @@ class Frontier:
             Outputs(*map(np.concatenate, zip(*(part.outputs for part in parts), strict=True))),
             np.concatenate([part.monitor for part in parts]),
         )
-
-    def repeated(self, count: int) -> Frontier:
-        """That many copies of the empty input."""
-        rows = np.zeros(count, np.int64)
-        outputs = Outputs(*(part[rows] for part in self.outputs))
-        return Frontier(self.runner, self.prefixes, self.states[rows], outputs, rows)
 
     def extended(
         self,
@@ -111,18 +105,14 @@ class Frontier:
         if read is None:
             scores, top = outputs = runner.network.read(states)
         else:
-            scores, top = outputs = Outputs(*(part[parents] for part in self.outputs))
+            scores, top = outputs = self.outputs.at(parents)
             if read.any():
                 scores[read], top[read] = runner.network.read(states[read])
-        unsure = parents[:0]
-        if settle_ties:
-            near = runner.near_tie(follower.formulas, outputs)
-            if len(unsure := np.flatnonzero(near if read is None else near & read)):
-                scores[unsure], top[unsure] = runner.plain_outputs(prefixes.inputs(unsure))
+        tied = settle_ties and runner.settle(follower.formulas, outputs, prefixes.inputs, read)
         steps = Steps(scores, top, tokens, reference=reference)
         if follower.looks_back:
             before = Steps(self.outputs.scores[parents], self.outputs.top[parents], tokens)
             steps = steps._replace(previous=before)
         letters = follower.letters(steps)
         monitor = follower.monitor.successor[self.monitor[parents], letters]
-        return Frontier(runner, prefixes, states, outputs, monitor, steps, len(unsure) > 0)
+        return Frontier(runner, prefixes, states, outputs, monitor, steps, tied)

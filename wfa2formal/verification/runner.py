@@ -101,24 +101,29 @@ class Runner:
     ) -> Outputs:
         """The outputs that the formulas look at. Those near a tie are run by plain calls."""
         ends_only = all(map(is_about_last_step, formulas))
-        scores, top = outputs = self.outputs(
+        outputs = self.outputs(
             batch, ends_only=ends_only, shared=shared, plainly=plainly and ends_only
         )
         read = batch.whole_prefixes[batch.lengths > 0] if ends_only else batch.steps
-        if len(unsure := read[self.near_tie(formulas, outputs)[read]]):
-            scores[unsure], top[unsure] = self.plain_outputs(batch.prefixes(unsure))
+        self.settle(formulas, outputs, batch.prefixes, read)
         return outputs
 
-    def settled(
+    def settle(
         self,
         formulas: Iterable[Formula],
         outputs: Outputs,
         inputs: Callable[[np.ndarray], Sequences],
-    ) -> Outputs:
-        """The outputs, with those near a tie run again by plain calls on their `inputs`."""
-        if len(unsure := np.flatnonzero(self.near_tie(formulas, outputs))):
+        among: np.ndarray | None = None,
+    ) -> bool:
+        """Replace the outputs near a tie by plain calls on their `inputs`. Were there any?
+
+        `among` is a mask or an index of the outputs that matter, by default all.
+        """
+        near = self.near_tie(formulas, outputs)
+        places = np.arange(len(near)) if among is None else np.arange(len(near))[among]
+        if len(unsure := places[near[places]]):
             outputs.scores[unsure], outputs.top[unsure] = self.plain_outputs(inputs(unsure))
-        return outputs
+        return len(unsure) > 0
 
     def top_labels(self, inputs: Sequences) -> np.ndarray:
         """(inputs, networks) on the whole inputs."""
@@ -127,7 +132,8 @@ class Runner:
         on_top = (
             [Unchanged()] if sides == 1 else [OfOne(Unchanged(), side) for side in range(sides)]
         )
-        return self.network.tops(*self.settled(on_top, outputs, inputs.select))
+        self.settle(on_top, outputs, inputs.select)
+        return self.network.tops(*outputs)
 
     def named(self, tops: np.ndarray) -> tuple[str, str | None]:
         """The name of a top label, and of a second network's if there is one."""

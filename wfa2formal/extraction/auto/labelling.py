@@ -42,5 +42,5 @@ def label_inputs(
     if network.cost.rereads:
         outputs = network.answers(inputs.prefixes(places), every_prefix=False)
     else:
-        outputs = Outputs(*(part[places] for part in network.answers(inputs, every_prefix=True)))
+        outputs = network.answers(inputs, every_prefix=True).at(places)
     return LabelledInputs(inputs, places, outputs, weight[places] / weight.sum())

@@ -61,6 +61,6 @@ class Goal:
         one, ends = self.encoded(point[None]), np.arange(self.length + 1)
         read = np.full_like(ends, self.length) if self.ends_only else ends
         asked, places = np.unique(read, return_inverse=True)
-        outputs = Outputs(*(it[places] for it in self.runner.plain_outputs(one.prefixes(asked))))
+        outputs = self.runner.plain_outputs(one.prefixes(asked)).at(places)
         met = self.met(one, outputs, None if reference is None else reference[None])[0]
         return self.runner.network.tops(*outputs)[-1] if met else None

@@ -96,7 +96,7 @@ class RowSearch:
 
     def _unedited(self) -> list[_Level]:
         rows = np.arange(len(self._labels))
-        start = Frontier.start(self._runner).repeated(len(rows))
+        start = Frontier.start(self._runner, len(rows))
         levels = [(start, Places(rows, self._graph.entry, 0 * rows))]
         for level in levels:
             levels += self._longer(*level, ONE_BATCH)
@@ -251,7 +251,7 @@ class RowSearch:
         for rows in np.split(order, 1 + np.flatnonzero(np.diff(rests[order]))):
             states[rows] = runner.network.advance(states[rows], matrix := endings(rows))
             last[rows] = matrix[:, -1]
-        outputs = runner.settled([self._goal], runner.network.read(states), inputs)
+        runner.settle([self._goal], outputs := runner.network.read(states), inputs)
         letters = self._follower.letters(
             Steps(outputs.scores, outputs.top, last, reference=self._labels[places.row])
         )
