@@ -11,17 +11,41 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 
 TOPICS = 4
+DESIGNS = (
+    "one-way",
+    "mean-pooled",
+    "max-pooled",
+    "attention",
+    "bidirectional-last",
+    "bidirectional",
+    "bidirectional-pooled",
+)
 
 
 class Classifier(nn.Module):
-    def __init__(self, tokens: int, hidden: int) -> None:
+    def __init__(self, tokens: int, hidden: int, design: str = "one-way") -> None:
         super().__init__()
+        self.design, two_way = design, design.startswith("bidirectional")
         self.embedding = nn.Embedding(tokens, 16)
-        self.lstm = nn.LSTM(16, hidden, batch_first=True)
-        self.head = nn.Linear(hidden, TOPICS)
+        self.lstm = nn.LSTM(16, hidden, batch_first=True, bidirectional=two_way)
+        self.head = nn.Linear(hidden * (1 + two_way), TOPICS)
+        if design == "attention":
+            self.score = nn.Linear(hidden, 1)
 
     def forward(self, ids: Tensor) -> Tensor:
-        return self.head(self.lstm(self.embedding(ids))[0][:, -1])
+        steps, (last, _) = self.lstm(self.embedding(ids))
+        match self.design:
+            case "one-way" | "bidirectional-last":
+                return self.head(steps[:, -1])
+            case "bidirectional":
+                return self.head(torch.cat([last[0], last[1]], dim=1))
+            case "mean-pooled" | "bidirectional-pooled":
+                return self.head(steps.mean(dim=1))
+            case "max-pooled":
+                return self.head(steps.max(dim=1).values)
+            case "attention":
+                return self.head((self.score(steps).softmax(dim=1) * steps).sum(dim=1))
+        raise ValueError(f"The design {self.design!r} is not one of {DESIGNS}.")
 
 
 @dataclass(frozen=True)
@@ -30,6 +54,7 @@ class Size:
     hidden: int = 32
     length: int = 25  # the longest input; the shortest is half that
     sample: int = 250_000  # tokens
+    design: str = "one-way"
 
 
 def _texts(size: Size, topics: np.ndarray, length: int, rng: np.random.Generator) -> np.ndarray:
@@ -43,7 +68,7 @@ def write_network(folder: Path, size: Size) -> Path:
     """A folder with a card, its files, train.txt and test.txt."""
     rng = np.random.default_rng(0)
     torch.manual_seed(0)
-    model = Classifier(size.vocabulary, size.hidden)
+    model = Classifier(size.vocabulary, size.hidden, size.design)
     optimiser = torch.optim.Adam(model.parameters(), lr=0.01)
     for _ in range(150):
         topics = rng.integers(TOPICS, size=32)
@@ -62,6 +87,7 @@ def write_network(folder: Path, size: Size) -> Path:
     card |= {"weights": "weights.safetensors", "vocabulary": "vocab.txt"}
     lines = [f"{key} = {json.dumps(value)}" for key, value in card.items()]
     lines += ["[arguments]", f"tokens = {size.vocabulary}", f"hidden = {size.hidden}"]
+    lines += [f'design = "{size.design}"']
     (folder / "network.toml").write_text("\n".join(lines))
     for name, tokens in ("train.txt", size.sample), ("test.txt", min(size.sample // 4, 100_000)):
         count = max(20, int(tokens / size.length / 0.75))

@@ -27,6 +27,7 @@ class Capability(Enum):
 
     RESUME = "go on from a stored state, and show that state"  # by a `Recurrence`
     WHOLE_STATE = "promise that a plain call is nothing but those steps, on a batch of one"
+    SUMMARY = "show the vector that its head reads"  # by a `Summary`
     GRADIENTS = "give the gradient of its outputs"  # by a `Differentiate`
     BOUNDS = "show its arithmetic, for sound bounds"  # by a `Trace`
 
@@ -64,6 +65,13 @@ class Recurrence(Protocol):
 
     def hidden(self, states: States) -> np.ndarray:
         """The recurrent part of the states (batch, size)."""
+
+
+class Summary(Protocol):
+    size: int  # of the vector
+
+    def __call__(self, inputs: np.ndarray, /) -> np.ndarray:
+        """For each whole input, its raw output and then the vector that the head read for it."""
 
 
 @dataclass(frozen=True)

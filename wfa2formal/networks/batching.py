@@ -171,11 +171,19 @@ class BlackBox(Engine):
 
     def read(self, states: States) -> np.ndarray:
         raw = self._raw(len(states))
-        lengths = np.fromiter(map(len, states), np.int64, len(states)) // 4
-        for members, length in self._batches(lengths):
-            tokens = np.frombuffer(b"".join(states[members]), np.int32)
-            raw[members] = self.call(self._table[tokens.reshape(len(members), length)])
+        for members, inputs in self._inputs_of(states):
+            raw[members] = self.call(inputs)
         return raw
+
+    def summary(self, states: States) -> tuple[np.ndarray, np.ndarray]:
+        """Raw outputs, and the vectors that the head read for them."""
+        summarise, values = self._backend.capabilities[Capability.SUMMARY], len(self._blank)
+        rows = np.zeros((len(states), values + summarise.size), self._blank.dtype)
+        rows[:, :values] = self._blank
+        for members, inputs in self._inputs_of(states):
+            if (inputs := self._signature.framed(inputs)).shape[1]:
+                rows[members] = self._meter.call(summarise, inputs)
+        return rows[:, :values], rows[:, values:]
 
     def run(self, sequences: Sequences, origins: States | None) -> States:
         states = self._cut(sequences, sequences.offsets[:-1], sequences.lengths)
@@ -192,6 +200,13 @@ class BlackBox(Engine):
             positions = starts[members, None] + np.arange(length)
             raw[members] = self.call(self._inputs(sequences, positions))
         return raw
+
+    def _inputs_of(self, states: States) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Places among the states, and the inputs there, in batches."""
+        lengths = np.fromiter(map(len, states), np.int64, len(states)) // 4
+        for members, length in self._batches(lengths):
+            tokens = np.frombuffer(b"".join(states[members]), np.int32)
+            yield members, self._table[tokens.reshape(len(members), length)]
 
     def _batches(self, lengths: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
         """Inputs of one length, and that length."""

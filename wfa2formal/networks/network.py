@@ -251,6 +251,16 @@ class Network:
             raise NetworkError(f"This needs hidden states. {self.description}")
         return self._engine.hidden(states).astype(np.float32)
 
+    def summary(self, states: States) -> tuple[Outputs, np.ndarray]:
+        """The outputs, and a vector (batch, size) that describes each prefix but proves nothing.
+
+        That is what the head of a black box reads, in the same call; or else the recurrent state.
+        """
+        if self._engine is not self._plain or not self.offers(Capability.SUMMARY):
+            return self.read(states), self.hidden(states)
+        raw, vectors = self._plain.summary(states)
+        return self._outputs(raw, states), vectors.astype(np.float32, copy=False)
+
     def run(self, sequences: Sequences, origins: States | None = None) -> States:
         """The state after each sequence, read from the start or from its origin."""
         states = self._engine.run(replace(sequences, vectors=None), origins)

@@ -109,6 +109,17 @@ def test_the_hidden_state_is_h_and_c_of_all_layers():
     np.testing.assert_allclose(hidden, torch.cat([*h, *c], dim=1).detach(), atol=1e-6)
 
 
+def test_the_summary_of_a_black_box_is_what_its_head_reads():
+    module, sequences = styles.Backwards(), inputs(3, 0, 5, 3)
+    network = wrap(module)
+    assert network.offers(Capability.SUMMARY)
+    outputs, vectors = network.summary(states := network.run(sequences))
+    np.testing.assert_array_equal(outputs.scores, network.read(states).scores)
+    for ids, vector in zip(sequences, vectors, strict=True):
+        expected = module.steps(torch.tensor(ids)[None])[0, -1].detach() if len(ids) else 0
+        np.testing.assert_allclose(vector, expected, atol=1e-6)
+
+
 @pytest.mark.parametrize("style", [Plain, styles.TimeMajorTagger, styles.TransposesInside])
 def test_a_square_batch_is_not_transposed(style):
     module, square = style(), inputs(3, 3, 3)

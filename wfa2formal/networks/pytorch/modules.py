@@ -24,6 +24,7 @@ from wfa2formal.networks.pytorch.operations import Recorder
 from wfa2formal.networks.pytorch.quantisation import packed_weights
 from wfa2formal.networks.pytorch.results import as_array
 from wfa2formal.networks.pytorch.resuming import Resumable, Unsteppable
+from wfa2formal.networks.pytorch.summaries import head_input
 from wfa2formal.networks.pytorch.tracing import trace
 from wfa2formal.networks.signature import Signature
 
@@ -57,6 +58,8 @@ def module_backend(module: nn.Module, signature: Signature, device: str | None) 
         input_width=len(signature.vocabulary) if embeddings is None else embeddings.shape[1],
         max_batch=1 if convention.batch == "one" else None,
     )
+    if summary := head_input(module, convention):
+        backend = backend.offering(Capability.SUMMARY, summary)
     if convention.run.quantised:
         return backend.without(Capability.RESUME, QUANTISED).without(Capability.BOUNDS, QUANTISED)
     if not signature.vocabulary:
