@@ -323,17 +323,34 @@ class OneStepPerCall(Style, state=HIDDEN):
         return output[0].exp()
 
 
-class Bidirectional(Style, state=0):
+class BidirectionalAtItsLastStep(Style, state=HIDDEN):
     def build(self):
         self.rnn = nn.LSTM(WIDTH, HIDDEN // 2, batch_first=True, bidirectional=True)
 
 
-class MaxPooling(Style, state=0):
+class BidirectionalTagger(BidirectionalAtItsLastStep, state=HIDDEN):
+    def steps(self, ids):
+        start = torch.tensor([0.5, -1.0])[:, None, None].repeat(1, len(ids), HIDDEN // 2)
+        return self.rnn(self.embed(ids), (start, start))[0]
+
+    def forward(self, ids):
+        return self.out(self.steps(ids))
+
+    def answer(self, ids):
+        return self(ids[None])[0, -1].softmax(-1)
+
+
+class Bidirectional(BidirectionalAtItsLastStep, state=0):
+    def forward(self, ids):
+        return self.out(torch.cat([*self.rnn(self.embed(ids))[1][0]], 1))
+
+
+class MaxPooling(Style, state=2 * HIDDEN + 1):
     def forward(self, ids):
         return self.out(self.steps(ids).amax(1))
 
 
-class Attention(Style, state=0):
+class Attention(Style, state=2 * HIDDEN + 1):
     def forward(self, ids):
         steps = self.steps(ids)
         return self.out((steps[..., :1].softmax(1) * steps).sum(1))
@@ -426,6 +443,6 @@ class OverridesItsLayer(Style, state=0):
         return self.rnn(self.embed(ids))
 
 
-class BagOfWords(Style, state=0):
+class BagOfWords(Style, state=WIDTH + 1):
     def steps(self, ids):
         return self.embed(ids).mean(1, keepdim=True).repeat(1, 1, 2)

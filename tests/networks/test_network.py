@@ -156,7 +156,7 @@ class Sensor(nn.Module):
         self.out = nn.Linear(HIDDEN * (1 + bidirectional), LABELS)
 
     def forward(self, x):
-        return self.out(self.rnn(x)[0][:, -1])
+        return self.out(self.rnn(x)[0].mean(1))
 
 
 @pytest.mark.parametrize("bidirectional", [False, True])

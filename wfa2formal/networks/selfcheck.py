@@ -9,6 +9,10 @@ from wfa2formal.networks.outputs import mismatch
 from wfa2formal.networks.signature import Signature
 from wfa2formal.sequences import Sequences
 
+NONCAUSAL = (
+    "its output depends on more than its recurrent state, as with positions, windows or attention "
+    "between steps"
+)
 _SHORT_ROUNDING = 1e-4  # a few steps leave rounding no time to grow
 _FEWEST_PROBES = 24  # three of each length
 _COVERED_TOKENS = 1024  # with the next, keeps loading a network well under a second
@@ -25,8 +29,9 @@ def short_probes(signature: Signature, *, stepped: bool) -> Sequences:
     probes = _probes(signature, np.arange(count) % 8)
     if signature.vocabulary:
         covered = np.unique(np.arange(-count, count) % size)
-        places = np.random.default_rng(0).permutation(len(probes.tokens))[: len(covered)]
-        probes.tokens[places] = covered
+        # A token that a mask leaves out shows that only beside another.
+        places = np.flatnonzero(np.repeat(probes.lengths > 1, probes.lengths))
+        probes.tokens[np.random.default_rng(0).permutation(places)[: len(covered)]] = covered
     return probes
 
 
@@ -37,10 +42,7 @@ def probe_obstacle(
     try:
         routes = stepped.read(stepped.trace(short)), stepped.answers(short, every_prefix=True)
         if max(mismatch(route, raw) for route in routes) > _SHORT_ROUNDING:
-            return (
-                "its output depends on more than its recurrent state, as with pooling, attention "
-                "or positions"
-            )
+            return NONCAUSAL
         if _differs(stepped, plain, _probes(signature, np.full(stepped.batch_size, 2))):
             return "in large batches, stepping it differs from calling it"
         if _differs(stepped, plain, _probes(signature, np.array(_LONG))):

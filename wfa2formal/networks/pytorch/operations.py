@@ -54,7 +54,7 @@ class Recorder(TorchFunctionMode):
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:
         result = func(*args, **kwargs or {})
-        self.operations.append(Operation(_site(func), list(leaves(args)), list(leaves(result))))
+        self.operations.append(Operation(site_of(func), list(leaves(args)), list(leaves(result))))
         return result
 
 
@@ -115,7 +115,7 @@ class CarriedValues(TorchFunctionMode):
     def __torch_function__(
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:
-        if func not in self._functions or (site := _site(func)) not in self._turns:
+        if func not in self._functions or (site := site_of(func)) not in self._turns:
             return func(*args, **kwargs or {})
         step, turn = divmod(self._counts[site], self._turns[site])
         self._counts[site] += 1
@@ -153,7 +153,7 @@ def _computes(operation: Operation) -> bool:
     )
 
 
-def _site(func: Any) -> Site:
+def site_of(func: Any) -> Site:
     frame: FrameType | None = sys._getframe(2)
     while frame is not None and frame.f_code.co_name != "forward":
         frame = frame.f_back

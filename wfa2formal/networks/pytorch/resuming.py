@@ -1,10 +1,12 @@
 """Resuming a module from stored states, while its own `forward` does all the arithmetic.
 
-Hooks set and read the state of recurrent layers; `operations` does the same for loops over time.
-Nothing here proves that this state is all there is: `selfcheck` tests that.
+Hooks set and read the state of recurrent layers; `operations` does the same for loops over time,
+and `pooling` for sums and maxima over it. Nothing here proves that this state is all there is:
+`selfcheck` tests that.
 """
 
 from contextlib import nullcontext
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -14,12 +16,23 @@ from torch.nn.utils.rnn import PackedSequence
 
 from wfa2formal.networks.backend import States
 from wfa2formal.networks.backends.conventions import Convention
-from wfa2formal.networks.pytorch.operations import CarriedValues, Loops, Recorder, StableSorting
+from wfa2formal.networks.outputs import mismatch
+from wfa2formal.networks.pytorch.operations import (
+    CarriedValues,
+    Loops,
+    Operation,
+    Recorder,
+    StableSorting,
+)
+from wfa2formal.networks.pytorch.pooling import REDUCTIONS, RunningPools, find_pools
 from wfa2formal.networks.pytorch.results import as_array, tensors
+from wfa2formal.networks.selfcheck import NONCAUSAL
 
 # Primes, unlikely to be the size of anything else.
 _PROBE_BATCH, _PROBE_STEPS = 37, 11
 _UNCUT_STEPS = 1031  # past 1,024, the longest length at which inputs are commonly cut
+_ROUNDING = 2e-5  # with small weights, which give it no room to grow
+_TWO_WAY = "it is bidirectional, and reads more than the last step of one layer"
 
 
 class Unsteppable(Exception):
@@ -27,7 +40,11 @@ class Unsteppable(Exception):
 
 
 class _Layer:
-    """Hooks on an RNN, GRU or LSTM layer. They change nothing until a state is given."""
+    """Hooks on an RNN, GRU or LSTM layer. They change nothing until a state is given.
+
+    The state of a bidirectional layer is that of its forward half. At the last step, the other
+    half has read only the last token.
+    """
 
     def __init__(self, layer: nn.RNNBase) -> None:
         self.given: list[Tensor] = []
@@ -42,6 +59,10 @@ class _Layer:
         if not self.given:
             return None
         state, self.given = self.given, []
+        if self._layer.bidirectional:
+            own = tensors([self._arguments.get("hx")])
+            backward = [part[1:] for part in own] or map(torch.zeros_like, state)
+            state = [torch.cat(halves) for halves in zip(state, backward, strict=True)]
         return (self._arguments["input"], tuple(state) if len(state) > 1 else state[0]), {}
 
     def _after(self, layer: nn.Module, args: tuple[Any, ...], result: Any) -> None:
@@ -51,11 +72,14 @@ class _Layer:
     def initial(self) -> list[Tensor]:
         """The state that `forward` passed in the latest call."""
         own = self._arguments.get("hx")
-        return [*map(torch.zeros_like, self.final)] if own is None else tensors(own)
+        return [*map(torch.zeros_like, self.final)] if own is None else self._forward(own)
 
     @property
     def final(self) -> list[Tensor]:
-        return tensors(self._result[1])
+        return self._forward(self._result[1])
+
+    def _forward(self, state: Any) -> list[Tensor]:
+        return [part[:1] if self._layer.bidirectional else part for part in tensors(state)]
 
     @property
     def unsorts(self) -> bool:
@@ -91,14 +115,15 @@ class _Slot:
 
 
 class Resumable:
-    """A state is the recurrent tensors, flattened, and then the raw output that came with them."""
+    """A state is the recurrent tensors, flattened, any pools, and then the raw output there."""
 
     def __init__(self, module: nn.Module, convention: Convention) -> None:
         signature = convention.run.signature
-        self._convention, self.shows_steps = convention, "t" in convention.axes
+        self._convention = convention
         recurrent = [part for part in module.modules() if isinstance(part, nn.RNNBase)]
-        if any(layer.bidirectional for layer in recurrent):
-            raise Unsteppable("it is bidirectional")
+        two_way = [layer for layer in recurrent if layer.bidirectional]
+        if any(layer.num_layers > 1 for layer in two_way):
+            raise Unsteppable(_TWO_WAY)
         layers = list(map(_Layer, recurrent))
         count = 1 if convention.batch == "one" else _PROBE_BATCH
         with Recorder() as recorder:
@@ -112,22 +137,57 @@ class Resumable:
         self._sorts = sorts and not any(layer.unsorts for layer in self._layers)
         initial = [tensor for layer in self._layers for tensor in layer.initial]
         initial += [carried.initial for carried in loops.carried]
-        if not initial:
-            raise Unsteppable("no recurrent state was found in it")
         self._slots = [_Slot(tensor, count) for tensor in initial]
         self._bounds = np.cumsum([0] + [slot.size for slot in self._slots]).tolist()
+        self._pools, self._values = RunningPools({}), raw.shape[2]
         self._initial = self._packed(initial, raw[:, -1])[:1]
-        self.size = self._initial.size
+        if any(map(_cuts_long_inputs, recorder.operations)):
+            raise Unsteppable("it cuts long inputs")
+        reduces = (
+            it.name in REDUCTIONS for it in recorder.operations if it.site not in loops.turns
+        )
+        if two_way or any(reduces):
+            self._follow_whole_inputs(count, _TWO_WAY if two_way else NONCAUSAL)
+        self.shows_steps = "t" in convention.axes and not (two_way or self._pools.width)
+        self.size = self._initial.size + self._pools.width
+        if self.size == self._values:
+            raise Unsteppable("no recurrent state was found in it")
         if self._layers:
             convention.last(signature.probe(1, _UNCUT_STEPS))
             if any(layer.steps != _UNCUT_STEPS for layer in self._layers):
                 raise Unsteppable("its recurrent layers do not take one step for each token")
 
+    def _follow_whole_inputs(self, count: int, obstacle: str) -> None:
+        """Find any pools, and test them with weights that hide nothing, as trained ones may."""
+        run, few = self._convention.run, 1 + (self._convention.batch == "several")
+        short, long = (
+            run.signature.probe(count, _PROBE_STEPS),
+            run.signature.probe(few, _UNCUT_STEPS),
+        )
+        with run.generic_weights():
+            if not self._resumes(short):  # a sum may only pick the last step, or count a mask
+                one, other = self._recorded(short[:few]), self._recorded(long)
+                self._pools = RunningPools(find_pools(one, other, few, _UNCUT_STEPS))
+            if not (self._resumes(short) and self._resumes(long)):
+                raise Unsteppable(obstacle)
+
+    def _recorded(self, inputs: np.ndarray) -> list[Operation]:
+        with Recorder() as recorder:
+            self._convention.steps(inputs)
+        return recorder.operations
+
+    def _resumes(self, inputs: np.ndarray) -> bool:
+        """Whether inputs that are read in three parts lead to the states of the whole."""
+        start = self.initial(self.output(self._initial)[0]).repeat(len(inputs), axis=0)
+        parts = np.split(inputs, [inputs.shape[1] // 3, -1], axis=1)
+        return mismatch(reduce(self.feed, parts, start), self.feed(start, inputs)) <= _ROUNDING
+
     def initial(self, blank: np.ndarray) -> States:
-        return np.concatenate([self.hidden(self._initial), blank[None]], axis=1)
+        pools = np.zeros((1, self._pools.width), self._initial.dtype)
+        return np.hstack([self._initial[:, : self._bounds[-1]], pools, blank[None]])
 
     def feed(self, states: States, inputs: np.ndarray, steps: np.ndarray | None = None) -> States:
-        count = len(states)
+        count, pools = len(states), self._pools
         if count == 1 and self._convention.batch == "several":
             states, inputs = states.repeat(2, axis=0), inputs.repeat(2, axis=0)
         spans = zip(self._slots, self._bounds, self._bounds[1:], strict=False)
@@ -136,6 +196,9 @@ class Resumable:
             for layer in self._layers:
                 layer.given = [next(given) for _ in layer.final]
             with (
+                pools.starting_from(self._pooled(states), inputs.shape[1])
+                if pools.width
+                else nullcontext(),
                 StableSorting() if self._sorts else nullcontext(),
                 self._steering.starting_from(list(given)) if self._steering else nullcontext(),
             ):
@@ -147,13 +210,26 @@ class Resumable:
             steps[:] = raw[:count]
         final = [tensor for layer in self._layers for tensor in layer.final]
         final += self._steering.values if self._steering else []
-        return self._packed(final, raw[:, -1])[:count]
+        return self._packed(final, *pools.values, raw[:, -1])[:count]
 
     def output(self, states: States) -> np.ndarray:
-        return states[:, self._bounds[-1] :]
+        return states[:, -self._values :]
 
     def hidden(self, states: States) -> np.ndarray:
-        return states[:, : self._bounds[-1]]
+        recurrent = states[:, : self._bounds[-1]]
+        if not self._pools.width:
+            return recurrent
+        return np.hstack([recurrent, *self._pools.described(self._pooled(states))])
 
-    def _packed(self, parts: list[Tensor], raw: np.ndarray) -> States:
-        return np.concatenate([*map(_Slot.rows, self._slots, parts), raw], axis=1)
+    def _pooled(self, states: States) -> np.ndarray:
+        return states[:, self._bounds[-1] : -self._values]
+
+    def _packed(self, parts: list[Tensor], *rest: np.ndarray) -> States:
+        return np.concatenate([*map(_Slot.rows, self._slots, parts), *rest], axis=1)
+
+
+def _cuts_long_inputs(operation: Operation) -> bool:
+    """A slice such as `steps[:, -2048:]`, whose bound no probe reaches."""
+    slices = (it for it in operation.arguments if isinstance(it, slice))
+    bounds = [abs(end) for it in slices for end in (it.start, it.stop) if isinstance(end, int)]
+    return bool(bounds) and max(bounds) > max(_UNCUT_STEPS - 1, *operation.arguments[0].shape)
