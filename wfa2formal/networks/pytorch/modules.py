@@ -17,6 +17,7 @@ from wfa2formal.networks.backend import Backend, Capability
 from wfa2formal.networks.backends.arguments import QUANTISED
 from wfa2formal.networks.backends.conventions import Convention, trial_inputs
 from wfa2formal.networks.determinism import require_deterministic
+from wfa2formal.networks.pytorch.deferring import with_deferred_head
 from wfa2formal.networks.pytorch.discovery import module_convention
 from wfa2formal.networks.pytorch.gradients import differentiate
 from wfa2formal.networks.pytorch.heads import activation
@@ -68,7 +69,8 @@ def module_backend(module: nn.Module, signature: Signature, device: str | None) 
     if size := convention.run.batch_size:
         return backend.without(Capability.RESUME, f"it takes only batches of {size}")
     try:
-        return backend.offering(Capability.RESUME, Resumable(module, convention))
+        recurrence = with_deferred_head(Resumable(module, convention), len(signature.vocabulary))
+        return backend.offering(Capability.RESUME, recurrence)
     except Unsteppable as error:
         obstacle = str(error)
     except Exception as error:  # any module may defeat the hooks, and plain calls still work

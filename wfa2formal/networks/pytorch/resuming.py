@@ -5,7 +5,7 @@ and `pooling` for sums and maxima over it. Nothing here proves that this state i
 `selfcheck` tests that.
 """
 
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import reduce
 from typing import Any
 
@@ -39,6 +39,10 @@ class Unsteppable(Exception):
     """Why a module has to be a black box."""
 
 
+class _Halt(BaseException):
+    """Ends `forward` early. It is no `Exception`, which the module or its caller might catch."""
+
+
 class _Layer:
     """Hooks on an RNN, GRU or LSTM layer. They change nothing until a state is given.
 
@@ -48,6 +52,7 @@ class _Layer:
 
     def __init__(self, layer: nn.RNNBase) -> None:
         self.given: list[Tensor] = []
+        self.halts: list[_Layer] = []  # if any, `forward` ends once all these have run
         self.calls = 0
         self._layer = layer
         layer.register_forward_pre_hook(self._before, with_kwargs=True)
@@ -67,6 +72,8 @@ class _Layer:
 
     def _after(self, layer: nn.Module, args: tuple[Any, ...], result: Any) -> None:
         self._result = result
+        if self.halts and not any(layer.given for layer in self.halts):
+            raise _Halt
 
     @property
     def initial(self) -> list[Tensor]:
@@ -150,6 +157,7 @@ class Resumable:
             self._follow_whole_inputs(count, _TWO_WAY if two_way else NONCAUSAL)
         self.shows_steps = "t" in convention.axes and not (two_way or self._pools.width)
         self.size = self._initial.size + self._pools.width
+        self.can_skip_head = not (self._steering or self._pools.width)
         if self.size == self._values:
             raise Unsteppable("no recurrent state was found in it")
         if self._layers:
@@ -186,16 +194,22 @@ class Resumable:
         pools = np.zeros((1, self._pools.width), self._initial.dtype)
         return np.hstack([self._initial[:, : self._bounds[-1]], pools, blank[None]])
 
-    def feed(self, states: States, inputs: np.ndarray, steps: np.ndarray | None = None) -> States:
+    def feed(
+        self, states: States, inputs: np.ndarray, steps: np.ndarray | None = None, head: bool = True
+    ) -> States:
+        """Without the `head`, states end before their raw output."""
         count, pools = len(states), self._pools
         if count == 1 and self._convention.batch == "several":
             states, inputs = states.repeat(2, axis=0), inputs.repeat(2, axis=0)
         spans = zip(self._slots, self._bounds, self._bounds[1:], strict=False)
         given = (slot.tensor(states[:, begin:end]) for slot, begin, end in spans)
+        raw: np.ndarray = states[:, None, :0]
         try:
             for layer in self._layers:
                 layer.given = [next(given) for _ in layer.final]
+                layer.halts = [] if head else self._layers
             with (
+                suppress(_Halt),
                 pools.starting_from(self._pooled(states), inputs.shape[1])
                 if pools.width
                 else nullcontext(),
@@ -205,7 +219,7 @@ class Resumable:
                 raw = self._convention.steps(inputs)
         finally:
             for layer in self._layers:
-                layer.given = []
+                layer.given, layer.halts = [], []
         if steps is not None:
             steps[:] = raw[:count]
         final = [tensor for layer in self._layers for tensor in layer.final]
