@@ -15,11 +15,12 @@ def nearest_in_group(
 ) -> np.ndarray:
     """Like `nearest`, among the centres of the point's own group if there are any."""
     found = np.empty(len(points), np.int64)
+    groups = np.where(np.isin(groups, centre_groups), groups, -1)
     order = np.argsort(groups, kind="stable")
     for members in np.split(order, 1 + np.flatnonzero(np.diff(groups[order]))):
-        own = np.flatnonzero(np.isin(centre_groups, groups[members[:1]]))
+        own = np.flatnonzero((centre_groups[:, None] == groups[members[:1]]).any(axis=1))
         own = own if len(own) else np.arange(len(centres))
-        found[members] = own[nearest(points[members], centres[own])]
+        found[members] = own[nearest(points[members], centres[own])] if len(own) > 1 else own
     return found
 
 
