@@ -4,7 +4,7 @@ import pytest
 import wfa2formal as w2f
 from tests.oracles import build_automaton
 from wfa2formal.errors import AutomatonError
-from wfa2formal.extraction.fidelity import _ranking, mean_with_interval
+from wfa2formal.extraction.fidelity import mean_with_interval
 from wfa2formal.extraction.holdout import hold_out
 from wfa2formal.sequences import Sequences
 
@@ -53,10 +53,3 @@ def test_the_held_out_part_is_disjoint_from_the_rest():
     building, held_out = hold_out(Sequences.from_matrix(np.arange(3000)[:, None]), seed=1)
     assert len(held_out) == 300
     assert sorted([*building.tokens, *held_out.tokens]) == list(range(3000))
-
-
-@pytest.mark.parametrize("depth", [1, 3, 40])
-def test_ranking_a_few_labels_agrees_with_sorting_them_all(depth):
-    values = np.random.default_rng(0).integers(5, size=(20, 40)).astype(float)
-    wanted = [sorted(range(40), key=lambda label: -row[label])[:depth] for row in values]
-    assert _ranking(values, depth).tolist() == wanted

@@ -8,7 +8,8 @@ from scipy.sparse import csr_array
 from wfa2formal.alphabet import Sample
 from wfa2formal.automata import storage
 from wfa2formal.automata.data import AutomatonData
-from wfa2formal.automata.running import final_labels, predict_steps
+from wfa2formal.automata.ranking import Ranker
+from wfa2formal.automata.running import distributions, final_labels
 from wfa2formal.automata.validation import validate
 from wfa2formal.files import FilePath
 
@@ -48,8 +49,12 @@ class Automaton(AutomatonData):
         """A label per token. A language model has one more, before the first token."""
         skipped = 0 if self.task == "language-model" else 1
         lines: list[list[str]] = []
-        for chunk in self.alphabet.encode(sample).chunks(1 + (1 << 22) // len(self.labels)):
-            names = [self.labels[label] for label in predict_steps(self, chunk).argmax(axis=1)]
+        ranker = Ranker(self.final)
+        for chunk in self.alphabet.encode(sample).chunks(1 << 20):
+            top = np.empty(chunk.prefix_count, np.int64)
+            for prefixes, weights in distributions(self, chunk):
+                top[prefixes] = ranker(weights)[:, 0]
+            names = [self.labels[label] for label in top.tolist()]
             spans = zip(chunk.empty_prefixes + skipped, chunk.whole_prefixes + 1, strict=True)
             lines += [names[first:last] for first, last in spans]
         return lines

@@ -7,12 +7,14 @@ import numpy as np
 
 from wfa2formal.alphabet import Sample
 from wfa2formal.automata import Automaton, Fidelity, RowSource
+from wfa2formal.automata.ranking import Ranker, ranking
 from wfa2formal.automata.running import distributions
 from wfa2formal.deadline import Deadline, OutOfTime
 from wfa2formal.errors import AutomatonError, SampleError, UsageError
 from wfa2formal.extraction.budget import paced
 from wfa2formal.extraction.tracing import prefixes_per_trace
 from wfa2formal.networks import Network, require_network
+from wfa2formal.networks.outputs import cached_rows
 from wfa2formal.sequences import Sequences
 from wfa2formal.threads import cores_for_the_network
 
@@ -79,7 +81,7 @@ def measure(
     depth = ndcg_at or (LANGUAGE_MODEL_NDCG_AT if network.task == "language-model" else labels)
     discounts = 1 / np.log2(np.arange(min(depth, labels)) + 2)
     row_use, constant_gains = np.zeros(len(RowSource)), np.zeros(labels)
-    parts, done = [], 0
+    ranker, parts, done = Ranker(automaton.final, len(discounts)), [], 0
     for chunk in paced(sequences, prefixes_per_trace(network), deadline):
         try:
             outputs = network.answers(chunk, every_prefix=stepwise)
@@ -87,15 +89,15 @@ def measure(
             break
         judged = judged_prefixes(network, chunk)
         owners = np.searchsorted(chunk.whole_prefixes, judged)
-        scores, top = (values[judged if stepwise else owners] for values in outputs)
-        predicted = _predict(automaton, chunk, row_use)[judged]
-        ranking = _ranking(predicted, depth)
-        ideal = (
-            np.take_along_axis(scores, _ranking(scores.copy(), depth), axis=1) @ discounts + 1e-300
-        )
-        ndcg = np.take_along_axis(scores, ranking, axis=1) @ discounts / ideal
-        constant_gains += (1 / ideal) @ scores
-        parts.append((owners + done, top, ranking[:, 0], ndcg))
+        places = judged if stepwise else owners
+        predicted, ndcg = _predict(automaton, ranker, chunk, row_use)[judged], np.empty(len(places))
+        for rows in cached_rows(len(places), labels):
+            scores = outputs.scores[places[rows]]
+            best = np.take_along_axis(scores, ranking(scores.copy(), depth), axis=1)
+            ideal = best @ discounts + 1e-300
+            ndcg[rows] = np.take_along_axis(scores, predicted[rows], axis=1) @ discounts / ideal
+            constant_gains += (1 / ideal) @ scores
+        parts.append((owners + done, outputs.top[places], predicted[:, 0], ndcg))
         done += len(chunk)
     if not any(len(part[0]) for part in parts):
         return None
@@ -120,24 +122,15 @@ def measure(
     )
 
 
-def _ranking(values: np.ndarray, depth: int) -> np.ndarray:
-    """The columns of each row's largest values, the first of equals first. Spoils `values`."""
-    if values.shape[1] <= 8 * depth:
-        return np.argsort(-values, axis=1, kind="stable")[:, :depth]
-    columns = []
-    for _ in range(depth):
-        columns.append(values.argmax(axis=1))
-        values[np.arange(len(values)), columns[-1]] = -np.inf
-    return np.column_stack(columns)
-
-
-def _predict(automaton: Automaton, sequences: Sequences, row_use: np.ndarray) -> np.ndarray:
-    """The output per prefix. Adds the weight that went through each source of row to `row_use`."""
-    outputs = np.empty((sequences.prefix_count, len(automaton.labels)))
+def _predict(
+    automaton: Automaton, ranker: Ranker, sequences: Sequences, row_use: np.ndarray
+) -> np.ndarray:
+    """Each prefix's first labels. Adds the weight through each source of row to `row_use`."""
+    outputs = np.empty((sequences.prefix_count, ranker.depth), np.int64)
     next_class = np.full(sequences.prefix_count, -1)
     next_class[sequences.steps - 1] = automaton.token_class[sequences.tokens]
     for prefixes, weights in distributions(automaton, sequences):
-        outputs[prefixes] = weights @ automaton.final
+        outputs[prefixes] = ranker(weights)
         classes = np.repeat(next_class[prefixes], np.diff(weights.indptr))
         sources = automaton.row_source[weights.indices, classes]
         row_use += np.bincount(sources, weights.data * (classes >= 0), len(RowSource))

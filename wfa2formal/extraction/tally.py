@@ -8,7 +8,10 @@ from wfa2formal.automata import ScoreRanges
 from wfa2formal.extraction.counting import pair_counts
 from wfa2formal.extraction.tracing import NUMBERS_PER_TRACE, prefixes_per_trace
 from wfa2formal.networks import Network, Outputs, States
+from wfa2formal.networks.outputs import cached_rows
 from wfa2formal.sequences import Sequences
+
+MANY_LABELS = 64  # `reduceat` goes column by column, which is slow over long rows
 
 
 class Answers:
@@ -60,9 +63,18 @@ class Extremes:
     def add(self, states: np.ndarray, scores: np.ndarray) -> None:
         order = np.argsort(states)
         found, firsts = np.unique(states[order], return_index=True)
-        values = _with_lead(scores[order])
-        self._low[found] = np.minimum(self._low[found], np.minimum.reduceat(values, firsts))
-        self._high[found] = np.maximum(self._high[found], np.maximum.reduceat(values, firsts))
+        if scores.shape[1] < MANY_LABELS:
+            values = _with_lead(scores[order])
+            self._widen(found, *(end.reduceat(values, firsts) for end in (np.minimum, np.maximum)))
+            return
+        for state, members in zip(found, np.split(order, firsts[1:]), strict=False):
+            for rows in cached_rows(len(members), scores.shape[1]):
+                values = _with_lead(scores[members[rows]])
+                self._widen(state, values.min(axis=0), values.max(axis=0))
+
+    def _widen(self, states: np.ndarray, low: np.ndarray, high: np.ndarray) -> None:
+        self._low[states] = np.minimum(self._low[states], low)
+        self._high[states] = np.maximum(self._high[states], high)
 
     def around(self, means: np.ndarray) -> ScoreRanges:
         """The ranges. A state without a member has its mean alone."""

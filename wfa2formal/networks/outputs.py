@@ -1,5 +1,6 @@
 """From a network's own output values to probabilities and a top label."""
 
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ OutputKind = Literal["logits", "log-probabilities", "probabilities", "sigmoid"]
 Conversion = OutputKind | Literal["sigmoid-logits"]
 
 _SUM_TOLERANCE = 0.01  # wide enough for half precision
+_CACHED_VALUES = 1 << 17
 _STEP_AT_ONE = 2.0**-24  # between float32 values just below 1
 
 
@@ -25,20 +27,35 @@ def convert(raw: np.ndarray, kind: Conversion) -> Outputs:
     """Outputs for raw values (inputs, values). A row that is no `kind` gets NaN scores."""
     if raw.shape[1] == 1:
         raw = _both_labels(raw, kind)
-    top = raw.argmax(axis=1)
+    if kind in ("logits", "log-probabilities"):
+        return _softmax(raw)
     with np.errstate(all="ignore"):
         if kind == "sigmoid-logits":
             scores = 1 / (1 + np.exp(-raw))
         elif kind == "sigmoid":
             scores = np.where((raw < 0) | (raw > 1), np.nan, raw)
-        elif kind == "probabilities":
+        else:
             scores = np.where(raw < 0, np.nan, np.minimum(raw, 1))
             scores[np.abs(np.einsum("ij->i", raw) - 1) > _SUM_TOLERANCE] = np.nan
-        else:
-            scores = raw - raw[np.arange(len(raw)), top, None]
-            np.exp(scores, out=scores)
-            scores /= np.einsum("ij->i", scores)[:, None]
+    return Outputs(scores.astype(np.float32, copy=False), raw.argmax(axis=1))
+
+
+def _softmax(raw: np.ndarray) -> Outputs:
+    scores, top = np.empty(raw.shape, raw.dtype), np.empty(len(raw), np.intp)
+    with np.errstate(all="ignore"):
+        for rows in cached_rows(*raw.shape):
+            logits, block = raw[rows], scores[rows]
+            top[rows] = logits.argmax(axis=1)
+            np.subtract(logits, logits[np.arange(len(logits)), top[rows], None], out=block)
+            np.exp(block, out=block)
+            block /= np.einsum("ij->i", block)[:, None]
     return Outputs(scores.astype(np.float32, copy=False), top)
+
+
+def cached_rows(rows: int, labels: int) -> Iterator[slice]:
+    """Blocks of rows that stay in the processor's cache over several passes."""
+    size = max(_CACHED_VALUES // labels, 1)
+    return (slice(first, first + size) for first in range(0, rows, size))
 
 
 def blank_output(raw: np.ndarray, kind: Conversion) -> np.ndarray:

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 
 from wfa2formal.automata import Automaton, ScoreRanges
 from wfa2formal.extraction.auto.hypothesis import Hypothesis
-from wfa2formal.extraction.auto.observation_tree import ObservationTree
+from wfa2formal.extraction.auto.observation_tree import ROOT, ObservationTree
 from wfa2formal.extraction.auto.sizing import Validation, choose, most_states
 from wfa2formal.extraction.auto.tuning import tune
 from wfa2formal.extraction.auto.variants import Supply
@@ -34,9 +34,10 @@ def extract_auto(job: Job) -> Automaton:
     if job.kind == "wfa" and not (best.closed and automaton.deterministic):
         locate = best.locate or _by_outcomes(automaton, best, trie, rng)
 
-    extremes, nodes = Extremes(*automaton.scores.shape), np.flatnonzero(best.members >= 0)
-    nodes = nodes[(nodes > 0) | job.network.answers_empty]
-    extremes.add(best.members[nodes], trie.scores[nodes])
+    extremes, counted = Extremes(*automaton.scores.shape), best.members >= 0
+    counted[ROOT] &= job.network.answers_empty
+    for nodes, scores in trie.scores(len(counted)):
+        extremes.add(best.members[nodes][counted[nodes]], scores[counted[nodes]])
     record = job.provenance("auto", settings={"learner": best.learner}, stopped=reason)
     automaton = observe(job, replace(automaton, provenance=record), locate, extremes)
     returns = automaton.start in automaton.nodes(observed=True).state[1:]

@@ -30,7 +30,8 @@ class Futures:
         lengths = np.ceil(longest * np.linspace(0, 1, count) ** 1.5).astype(int)
         text = trie.supply.tails(lengths.sum(), 4).tokens[: lengths.sum()]
         self._suffixes = np.split(text, np.cumsum(lengths)[:-1])
-        self._labels = np.argsort(-(trie.visits @ trie.scores), kind="stable")[:MOST_LABELS]
+        mean = trie.mean_scores(np.zeros(len(trie), np.int64), trie.visits)[0]
+        self._labels = np.argsort(-mean, kind="stable")[:MOST_LABELS]
         probes = trie.states[1 + rng.permutation(len(trie) - 1)[:PROBES]]
         answers = _centred(self._answers(probes))
         if not self._has_hidden:

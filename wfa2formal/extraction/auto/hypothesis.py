@@ -51,7 +51,7 @@ class Partition:
             weights[ROOT] = 1e-9
         outcomes = trie.outcome[nodes]
         votes = pair_counts(state, outcomes, (count, int(outcomes.max()) + 1), weights)
-        scores = group_means(state, trie.scores[nodes], count, weights)
+        scores = trie.mean_scores(state, weights)
         return cls(trie, state, heaviest(votes), scores, np.bincount(state, weights))
 
     def __len__(self) -> int:

@@ -1,10 +1,12 @@
 """The prefixes that the network has been run on, as a tree of distinct nodes."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from wfa2formal.extraction.auto.outcomes import Outcomes
 from wfa2formal.extraction.auto.variants import Supply
-from wfa2formal.extraction.counting import first_in_groups
+from wfa2formal.extraction.counting import first_in_groups, normalised, pair_counts
 from wfa2formal.extraction.job import Job
 from wfa2formal.extraction.tracing import prefixes_per_trace
 from wfa2formal.networks import States
@@ -13,6 +15,8 @@ from wfa2formal.sequences import Sequences
 ROOT = 0
 MOST_NODES = 400_000  # every round of splitting sorts them all
 MOST_NUMBERS = 1 << 26  # 256 MB in all nodes' states and scores
+LEAST_ROOM = 30_000  # nodes; where scores would crowd them out, scores are read again instead
+SCORES_AT_ONCE = 1 << 22  # they stay in the processor's outer cache
 MOST_REREAD_TOKENS = 2_500_000  # a black box rereads a node's whole prefix on every call
 VARIANT_WEIGHT, ASKED_WEIGHT = 0.3, 0.1  # the sample outvotes inputs that were made up
 COUNTEREXAMPLE_SHARE = 0.2  # enough for them to win their rows, and not to spoil the others
@@ -34,11 +38,14 @@ class ObservationTree:
         self.outcome_of = Outcomes(job.focus, len(network.labels))
         start = network.start()
         self.room = min(MOST_NODES, network.cost.rows(MOST_NUMBERS))
+        crowded = len(network.labels) * LEAST_ROOM > MOST_NUMBERS and not network.cost.rereads
+        if crowded:
+            self.room = min(LEAST_ROOM, max(MOST_NUMBERS // start.size, 1))
         affordable = 2 + int(MOST_REREAD_TOKENS / supply.mean_prefixes)
         capacity = min(self.room, affordable) if network.cost.rereads else self.room
         self._budget, self._capacity = job.budget, job.budget.outputs(capacity, TIME_SHARE)
         outputs = network.read(start)
-        self._states, self._scores = start, outputs.scores
+        self._states, self._scores = start, None if crowded else outputs.scores
         self.outcome = self.outcome_of(outputs)
         self.parent, self.token, self.depth = np.zeros((3, 1), np.int64)
         self.visits, self._endings = np.zeros((2, 1))
@@ -59,13 +66,34 @@ class ObservationTree:
         return self._states[: len(self)]
 
     @property
-    def scores(self) -> np.ndarray:
-        return self._scores[: len(self)]
-
-    @property
     def weight(self) -> np.ndarray:
         """What an error at each node costs. A classifier is judged at the end of its input."""
         return self.visits + self._endings
+
+    def scores(self, count: int) -> Iterator[tuple[slice, np.ndarray]]:
+        """The first `count` nodes, some at a time, and their scores."""
+        for nodes in self._blocks(0, count):
+            if self._scores is None:
+                yield nodes, self.network.read(self._states[nodes]).scores
+            else:
+                yield nodes, self._scores[nodes]
+
+    def mean_scores(
+        self, groups: np.ndarray, weights: np.ndarray, around: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Per group of the first nodes, the mean scores or their mean distance from `around`."""
+        shares = normalised(
+            pair_counts(groups, np.arange(len(groups)), (groups.max() + 1, len(groups)), weights)
+        )
+        columns = shares.astype(np.float32).tocsc()
+        means = np.zeros((shares.shape[0], len(self.network.labels)), np.float32)
+        for nodes, scores in self.scores(len(groups)):
+            values = scores if around is None else np.abs(scores - around[groups[nodes]])
+            if around is not None and nodes.start == ROOT:
+                values[ROOT] *= self.network.answers_empty
+            present = np.flatnonzero(np.bincount(groups[nodes]))
+            means[present] += columns[:, nodes][present] @ values
+        return means
 
     def fill(self, nodes: int) -> int:
         """Take inputs until about that many nodes follow the counterexamples'; returns that total.
@@ -134,6 +162,10 @@ class ObservationTree:
             nodes = self.parent[nodes]
         return result
 
+    def _blocks(self, first: int, past: int) -> Iterator[slice]:
+        size = max(SCORES_AT_ONCE // len(self.network.labels), 1)
+        return (slice(begin, min(begin + size, past)) for begin in range(first, past, size))
+
     def _rare_prefixes(self, sample: Sequences) -> Sequences:
         """The shortest prefix with each rare outcome, so that it gets a state of its own."""
         chunks = sample.chunks(prefixes_per_trace(self.network))
@@ -150,9 +182,11 @@ class ObservationTree:
 
     def _register(self, parents: np.ndarray, tokens: np.ndarray, depths: np.ndarray) -> None:
         """Make nodes of the states that were stored last."""
-        outputs = self.network.read(self._states[len(self) : len(self) + len(parents)])
-        self._scores = _stored(self._scores, len(self), outputs.scores)
-        self.outcome = np.append(self.outcome, self.outcome_of(outputs))
+        for nodes in self._blocks(len(self), len(self) + len(parents)):
+            outputs = self.network.read(self._states[nodes])
+            if self._scores is not None:
+                self._scores = _stored(self._scores, nodes.start, outputs.scores)
+            self.outcome = np.append(self.outcome, self.outcome_of(outputs))
         self.parent, self.token = np.append(self.parent, parents), np.append(self.token, tokens)
         self.depth = np.append(self.depth, depths)
         self.visits = np.append(self.visits, np.zeros(len(parents)))

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from wfa2formal.automata import RowSource
+from wfa2formal.automata.ranking import Ranker
 from wfa2formal.automata.running import distributions
 from wfa2formal.deadline import OutOfTime
 from wfa2formal.extraction.auto.hypothesis import Hypothesis, Learner
@@ -52,11 +53,12 @@ class Validation:
         if hypothesis not in self.errors:
             automaton, labelled = hypothesis.automaton, self._labelled
             weight = labelled.per_prefix(labelled.weight)
-            top = labelled.per_prefix(labelled.outputs.top)
-            confidence = labelled.per_prefix(labelled.outputs.scores.max(axis=1))
+            top = labelled.per_prefix(labelled.top)
+            confidence = labelled.per_prefix(labelled.confidence)
             state_confidence, error = automaton.scores.max(axis=1), 0.0
+            ranker = Ranker(automaton.final)
             for prefixes, states in distributions(automaton, labelled.inputs):
-                loss = (states @ automaton.final).argmax(axis=1) != top[prefixes]
+                loss = ranker(states)[:, 0] != top[prefixes]
                 if automaton.kind == "wfa":
                     loss = loss + SCORE_WEIGHT * abs(
                         states @ state_confidence - confidence[prefixes]

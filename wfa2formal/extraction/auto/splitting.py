@@ -24,7 +24,6 @@ from wfa2formal.extraction.auto.labelling import LabelledInputs, label_inputs
 from wfa2formal.extraction.auto.observation_tree import ROOT, ObservationTree
 from wfa2formal.extraction.counting import (
     first_in_groups,
-    group_means,
     heaviest,
     normalised,
     pair_counts,
@@ -196,9 +195,7 @@ class Splitting:
     def _score_tests(self, partition: Partition, most: int) -> list[Candidate]:
         """Tests against states whose members share a label but differ in its probability."""
         trie = self._trie
-        gaps = np.abs(trie.scores - partition.scores[partition.state])
-        gaps[ROOT] *= trie.network.answers_empty
-        errors = group_means(partition.state, gaps, len(partition), trie.weight)
+        errors = trie.mean_scores(partition.state, trie.weight, around=partition.scores)
         labels, harm = errors.argmax(axis=1).tolist(), errors.max(axis=1) * partition.weight
         if harm.sum() <= SCORE_TOLERANCE * partition.weight.sum():
             return []
@@ -209,21 +206,20 @@ class Splitting:
         return candidates
 
     @cached_property
-    def _equivalence_tests(self) -> list[tuple[LabelledInputs, np.ndarray]]:
+    def _equivalence_tests(self) -> list[LabelledInputs]:
         """The network's answers on much of the sample and on variants, with their outcomes."""
         trie, rng, budget = self._trie, self._rng, self._job.budget
         sample = subsample(self._job.building, TESTED_PREFIXES, rng)
-        parts = [label_inputs(trie.network, budget.part(sample, 0.2), rng, spot_checks=0)]
+        whole = label_inputs(trie.network, budget.part(sample, 0.2), rng, 0, trie.outcome_of)
         variants = budget.part(trie.supply.variants(TESTED_VARIANT_PREFIXES), 0.2)
-        parts.append(label_inputs(trie.network, variants, rng))
-        return [(labelled, trie.outcome_of(labelled.outputs)) for labelled in parts]
+        return [whole, label_inputs(trie.network, variants, rng, outcome_of=trie.outcome_of)]
 
     def _mistakes(self, partition: Partition, counts: csr_array) -> Sequences:
         """The shortest tested inputs that the machine gets wrong."""
         successor, found = heaviest(counts).reshape(len(partition), -1), []
-        for labelled, outcomes in self._equivalence_tests:
+        for labelled in self._equivalence_tests:
             path = walk(successor, partition.state[ROOT], labelled.inputs)
-            wrong = labelled.places[partition.outcome[path[labelled.places]] != outcomes]
+            wrong = labelled.places[partition.outcome[path[labelled.places]] != labelled.outcome]
             shortest = wrong[np.argsort(labelled.inputs.depths[wrong], kind="stable")]
             found.append(labelled.inputs.prefixes(shortest[:COUNTEREXAMPLES_PER_ROUND]))
         return Sequences.chain(*found)

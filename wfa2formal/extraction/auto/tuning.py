@@ -57,7 +57,7 @@ def _minibatches(job: Job, supply: Supply, most: int, rng: np.random.Generator) 
     count = max(job.budget.outputs(count * PREFIXES_PER_UPDATE, 0.3) // PREFIXES_PER_UPDATE, 1)
     inputs = supply.variants(count * PREFIXES_PER_UPDATE, LONGEST_INPUT)
     labelled = label_inputs(job.network, inputs, rng)
-    weight, top = labelled.per_prefix(labelled.weight), labelled.per_prefix(labelled.outputs.top)
+    weight, top = labelled.per_prefix(labelled.weight), labelled.per_prefix(labelled.top)
     batches = []
     for members in np.array_split(np.argsort(inputs.lengths), min(count, len(inputs))):
         places = ranges(inputs.empty_prefixes[members], inputs.lengths[members] + 1)
