@@ -66,14 +66,16 @@ class Pool:
         parts = np.where(old_total > 0, both, new), top, total
         return np.hstack([part.reshape(len(later), -1) for part in parts])
 
-    def described(self, rows: np.ndarray) -> np.ndarray:
-        """Numbers that stay bounded however long the input: the mean, and how settled it is."""
-        values, top, total = self.parts(rows)
-        if self.kind == "sum":
-            values = values / np.maximum(total, 1)
-        with np.errstate(all="ignore"):
-            settled = np.nan_to_num(1 / (1 + np.exp(-top / 2) / np.sqrt(total)))
-        return np.concatenate([values, settled], axis=2).reshape(len(rows), self.width - self.heads)
+    def described(self, rows: np.ndarray, typical: np.ndarray) -> np.ndarray:
+        """The pool if a `typical` stretch of steps came next, and the share of that in its weight.
+
+        Unlike the state, these numbers are bounded, and count few steps for as little as they do.
+        """
+        values, top, total = self.parts(self.merged(rows, typical.repeat(len(rows), axis=0)))
+        _, its_top, its_total = self.parts(typical)
+        parts = values / total if self.kind == "sum" else values, its_total / total
+        described = np.concatenate([parts[0], parts[1] * np.exp(its_top - top)], axis=2)
+        return described.reshape(len(rows), self.width - self.heads)
 
 
 def find_pools(
@@ -136,8 +138,9 @@ class RunningPools(TorchFunctionMode):
             raise ValueError("it pools some inputs in another way than others")
         return [self._states[place] for place in self._pools]
 
-    def described(self, rows: np.ndarray) -> Iterator[np.ndarray]:
-        return map(Pool.described, self._pools.values(), np.split(rows, self._bounds, axis=1))
+    def described(self, rows: np.ndarray, typical: np.ndarray) -> Iterator[np.ndarray]:
+        parts = (np.split(it, self._bounds, axis=1) for it in (rows, typical))
+        return map(Pool.described, self._pools.values(), *parts)
 
     def __torch_function__(
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None

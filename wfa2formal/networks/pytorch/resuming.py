@@ -168,16 +168,15 @@ class Resumable:
     def _follow_whole_inputs(self, count: int, obstacle: str) -> None:
         """Find any pools, and test them with weights that hide nothing, as trained ones may."""
         run, few = self._convention.run, 1 + (self._convention.batch == "several")
-        short, long = (
-            run.signature.probe(count, _PROBE_STEPS),
-            run.signature.probe(few, _UNCUT_STEPS),
-        )
+        short = run.signature.probe(count, _PROBE_STEPS)
+        long = run.signature.probe(few, _UNCUT_STEPS)
         with run.generic_weights():
             if not self._resumes(short):  # a sum may only pick the last step, or count a mask
                 one, other = self._recorded(short[:few]), self._recorded(long)
                 self._pools = RunningPools(find_pools(one, other, few, _UNCUT_STEPS))
             if not (self._resumes(short) and self._resumes(long)):
                 raise Unsteppable(obstacle)
+        self._typical = np.median(self._pooled(self._fed(short)), axis=0, keepdims=True)
 
     def _recorded(self, inputs: np.ndarray) -> list[Operation]:
         with Recorder() as recorder:
@@ -186,9 +185,12 @@ class Resumable:
 
     def _resumes(self, inputs: np.ndarray) -> bool:
         """Whether inputs that are read in three parts lead to the states of the whole."""
-        start = self.initial(self.output(self._initial)[0]).repeat(len(inputs), axis=0)
         parts = np.split(inputs, [inputs.shape[1] // 3, -1], axis=1)
-        return mismatch(reduce(self.feed, parts, start), self.feed(start, inputs)) <= _ROUNDING
+        return mismatch(self._fed(*parts), self._fed(inputs)) <= _ROUNDING
+
+    def _fed(self, *parts: np.ndarray) -> States:
+        start = self.initial(self.output(self._initial)[0])
+        return reduce(self.feed, parts, start.repeat(len(parts[0]), axis=0))
 
     def initial(self, blank: np.ndarray) -> States:
         pools = np.zeros((1, self._pools.width), self._initial.dtype)
@@ -233,7 +235,7 @@ class Resumable:
         recurrent = states[:, : self._bounds[-1]]
         if not self._pools.width:
             return recurrent
-        return np.hstack([recurrent, *self._pools.described(self._pooled(states))])
+        return np.hstack([recurrent, *self._pools.described(self._pooled(states), self._typical)])
 
     def _pooled(self, states: States) -> np.ndarray:
         return states[:, self._bounds[-1] : -self._values]
