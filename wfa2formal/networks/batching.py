@@ -98,6 +98,8 @@ class Stepped(Engine):
             raw[sequences.empty_prefixes] = self.read(self._origin)
             for members in self._batches(sequences):
                 self._finish(sequences, members, self.start(len(members)), raw)
+        elif self._origin.size < len(self._blank):  # a wide output is read best in full batches
+            return self.read(self.trace(sequences))
         else:
             for prefixes, batch in self._walk(sequences):
                 raw[prefixes] = self.read(batch)

@@ -77,7 +77,7 @@ class Network:
         stepped = self.offers(Capability.RESUME)
         short = selfcheck.short_probes(signature, stepped=stepped)
         raw = repeatable(lambda: self._plain.answers(short, every_prefix=stepped))
-        self._outputs(raw, short, every_prefix=stepped)
+        self._outputs(raw.copy(), short, every_prefix=stepped)
         self.calls = 0
         if isinstance(self._engine, Stepped):
             obstacle = selfcheck.probe_obstacle(self._engine, self._plain, signature, short, raw)
@@ -332,7 +332,7 @@ class Network:
         self, raw: np.ndarray, asked: Sequences | States, every_prefix: bool = False
     ) -> Outputs:
         self.calls += len(raw)
-        outputs = convert(raw, self._kind)
+        outputs = convert(raw, self._kind, spoil=True)
         if (row := _first_nan(outputs.scores)) is None:
             return outputs
         if isinstance(asked, Sequences):

@@ -23,12 +23,15 @@ class Outputs(NamedTuple):
         return Outputs(self.scores[rows], self.top[rows])
 
 
-def convert(raw: np.ndarray, kind: Conversion) -> Outputs:
-    """Outputs for raw values (inputs, values). A row that is no `kind` gets NaN scores."""
+def convert(raw: np.ndarray, kind: Conversion, *, spoil: bool = False) -> Outputs:
+    """Outputs for raw values (inputs, values). A row that is no `kind` gets NaN scores.
+
+    If it may `spoil` them, the scores can take the raw values' place.
+    """
     if raw.shape[1] == 1:
         raw = _both_labels(raw, kind)
     if kind in ("logits", "log-probabilities"):
-        return _softmax(raw)
+        return _softmax(raw, raw if spoil else np.empty(raw.shape, raw.dtype))
     with np.errstate(all="ignore"):
         if kind == "sigmoid-logits":
             scores = 1 / (1 + np.exp(-raw))
@@ -40,8 +43,8 @@ def convert(raw: np.ndarray, kind: Conversion) -> Outputs:
     return Outputs(scores.astype(np.float32, copy=False), raw.argmax(axis=1))
 
 
-def _softmax(raw: np.ndarray) -> Outputs:
-    scores, top = np.empty(raw.shape, raw.dtype), np.empty(len(raw), np.intp)
+def _softmax(raw: np.ndarray, scores: np.ndarray) -> Outputs:
+    top = np.empty(len(raw), np.intp)
     with np.errstate(all="ignore"):
         for rows in cached_rows(*raw.shape):
             logits, block = raw[rows], scores[rows]
