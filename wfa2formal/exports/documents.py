@@ -29,8 +29,6 @@ from wfa2formal.markov.graph import can_reach
 from wfa2formal.markov.layout import ModelLayout
 from wfa2formal.query import Query, describe
 
-MAX_IDLE_LABELS = 256  # with more labels, those that are never dominant are left out
-
 _END = "the input has ended"
 _REWEIGHTED = (
     " The condition after `given` is rare, so the steps are reweighted to favour it. That leaves"
@@ -181,12 +179,12 @@ def _open_document(
     layout, names = input_layout(automaton, name, named), label_names(automaton)
     model = input_model(layout)
     labels, meanings = {"end": model.labels["end"]}, {"end": f"{_END}; the last top label stays on"}
+    sizes = np.zeros(len(names), np.int64)
     for number, (safe, label) in enumerate(zip(names, automaton.labels, strict=True)):
-        members = model.labels[f"top_{number}"]
-        if members.any() or len(names) <= MAX_IDLE_LABELS:
-            labels[safe] = members
+        if (members := model.labels.get(f"top_{number}")) is not None:
+            labels[safe], sizes[number] = members, members.sum()
             meanings[safe] = f"{quoted(label)} is {'' if members.any() else 'never '}dominant"
-    shown = max(range(len(names)), key=lambda number: model.labels[f"top_{number}"].sum())
+    shown = int(sizes.argmax())
     examples = _examples(names[shown], quoted(automaton.labels[shown]), chosen=name == "any")
     model = replace(model, labels=labels)
     return Document(name, model, layout, _summary(model, inputs), meanings, examples, named)

@@ -46,6 +46,7 @@ from wfa2formal.query.monitor import distinct
 from wfa2formal.query.patterns import NOWHERE
 from wfa2formal.query.sources import EachRow
 
+MAX_IDLE_LABELS = 256  # with more labels, those that are never dominant are left out
 _KEPT_KERNELS = 4  # each is as large as the automaton
 _SAFE_NAME = re.compile("[A-Za-z][A-Za-z0-9_]*")
 
@@ -96,11 +97,12 @@ def input_model(layout: ModelLayout) -> Model:
     The label `top_I` marks where the I-th label is dominant. `end` marks a copy of the state in
     which the input ended; the copy keeps its `top_I`. The reward `steps` counts tokens.
     """
-    labels = {
-        f"top_{number}": plain_label(layout, Dominant(number, name))
-        for number, name in enumerate(layout.product.kernel.automaton.labels)
-    }
-    return layout.model({"end": _ended(layout)} | labels)
+    names, labels = layout.product.kernel.automaton.labels, {"end": _ended(layout)}
+    few = len(names) <= MAX_IDLE_LABELS
+    for number in range(len(names)) if few else np.unique(layout.product.kernel.nodes.top).tolist():
+        if (members := plain_label(layout, Dominant(number, names[number]))).any() or few:
+            labels[f"top_{number}"] = members
+    return layout.model(labels)
 
 
 class Compiler:
