@@ -66,6 +66,10 @@ class Test:
         """Whether moving scores (labels, outputs) by up to their slack could matter to it."""
         return False
 
+    def may_tie(self, scores: np.ndarray, top: np.ndarray, share: float) -> np.ndarray | bool:
+        """A cheap screen for `near_tie`, on scores (outputs, labels) that move by that share."""
+        return True
+
 
 @dataclass(frozen=True)
 class Reads(Test):
@@ -81,6 +85,9 @@ class Reads(Test):
 
     def wording(self, negated: bool) -> str:
         return f"the token {_is(negated)} in {self.tokens.text}"
+
+    def may_tie(self, scores: np.ndarray, top: np.ndarray, share: float) -> bool:
+        return False
 
 
 @dataclass(frozen=True)
@@ -156,6 +163,10 @@ class Dominant(LabelTest):
         lead = "" if self.margin is None else f" by at least {self.margin:g}"
         return f"{self._quoted} {_is(negated)} on top{lead}"
 
+    def may_tie(self, scores: np.ndarray, top: np.ndarray, share: float) -> np.ndarray:
+        own, best = scores[:, self.label], scores[np.arange(len(top)), top]
+        return (own >= best) | _close(own, best, share)
+
 
 @dataclass(frozen=True)
 class Score(LabelTest):
@@ -174,6 +185,9 @@ class Score(LabelTest):
         return (
             f"the score of {self._quoted} is {_compared(self.relation, negated)} {self.threshold:g}"
         )
+
+    def may_tie(self, scores: np.ndarray, top: np.ndarray, share: float) -> np.ndarray:
+        return _close(scores[:, self.label], self.threshold, share)
 
 
 @dataclass(frozen=True)
@@ -201,6 +215,9 @@ class Versus(LabelTest):
     def wording(self, negated: bool) -> str:
         rival = json.dumps(self.rival_name, ensure_ascii=False)
         return f"the score of {self._quoted} is {_compared(self.relation, negated)} that of {rival}"
+
+    def may_tie(self, scores: np.ndarray, top: np.ndarray, share: float) -> np.ndarray:
+        return _close(scores[:, self.label], scores[:, self.rival], share)
 
 
 @dataclass(frozen=True)
@@ -323,6 +340,11 @@ def one_side(steps: Steps, side: int) -> Steps:
         previous=steps.previous and one_side(steps.previous, side),
         reference=None if steps.reference is None else steps.reference[:, side:],
     )
+
+
+def _close(one: np.ndarray, other: np.ndarray | float, share: float) -> np.ndarray:
+    """Whether two scores could meet, with room for rounding."""
+    return np.abs(one - other) <= 2 * share * (one + other) + 1e-29
 
 
 def _tied_at(place: int, scores: np.ndarray, slack: np.ndarray) -> np.ndarray | bool:

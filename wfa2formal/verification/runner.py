@@ -151,11 +151,15 @@ class Runner:
 
     def near_tie(self, formulas: Iterable[Formula], outputs: Outputs) -> np.ndarray:
         """For each output, whether rounding could change a label or score test on it."""
-        scores = np.ascontiguousarray(outputs.scores.T)  # reducing over labels is faster this way
+        asked, (screened, unsure) = list(tests(*formulas)), np.zeros((2, len(outputs.top)), bool)
+        for test in asked:
+            screened |= test.may_tie(*outputs, self.score_error)
+        scores = outputs.scores[screened]
+        # Reducing over labels is faster along the longer axis.
+        scores = np.ascontiguousarray(scores.T) if len(scores) > scores.shape[1] else scores.T
         slack = self._rounding * np.minimum(scores, 1 - scores) + _SCORE_STEP * scores + 1e-30
-        unsure = np.zeros(len(outputs.top), bool)
-        for test in tests(*formulas):
-            unsure |= test.near_tie(scores, slack)
+        for test in asked:
+            unsure[screened] |= test.near_tie(scores, slack)
         return unsure
 
     @property

@@ -13,6 +13,8 @@ from wfa2formal.query import Pattern
 from wfa2formal.query.patterns import NOWHERE, gathered
 from wfa2formal.sequences import Sequences, ranges
 
+BLOCK = 128  # columns; about the root of a large vocabulary
+
 
 class Walker:
     """The tokens that a pattern allows in each of its states: all, or only those in `tokens`."""
@@ -94,6 +96,11 @@ class Walker:
 
 def pick(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A column for each row, drawn by its weight."""
+    if (width := weights.shape[1]) > 8 * BLOCK:  # running sums are slow, so a block is drawn first
+        firsts = BLOCK * pick(np.add.reduceat(weights, np.arange(0, width, BLOCK), axis=1), rng)
+        columns = firsts[:, None] + np.arange(BLOCK)
+        inside = np.take_along_axis(weights, columns % width, axis=1) * (columns < width)
+        return firsts + pick(inside, rng)
     limits = np.cumsum(weights, axis=1, dtype=np.float64)
     return (limits <= rng.random((len(limits), 1)) * limits[:, -1:]).sum(axis=1)
 
