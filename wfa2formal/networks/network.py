@@ -65,7 +65,7 @@ class Network:
         self.embeddings = (
             None if backend.embeddings is None else backend.embeddings[signature.input_ids]
         )
-        self.calls = 0  # inputs whose output was read
+        self.calls = 0  # inputs whose output was read, or that a search passed through
         self.meter = Meter()
 
         raw = backend.call(signature.framed(signature.probe(32, 8)))

@@ -6,6 +6,7 @@ A *test* is about one step's token or output. A *condition* joins tests with `no
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
@@ -148,6 +149,21 @@ def is_about_last_step(formula: Formula) -> bool:
     if formula.operator == "finally":
         return is_condition(formula.operands[0]) and not looks_back(formula)
     return formula.operator in CONNECTIVES and all(map(is_about_last_step, formula.operands))
+
+
+def horizon(*formulas: Formula) -> float:
+    """No output after this step matters to the formulas."""
+
+    def of(formula: Formula) -> float:
+        if not isinstance(formula, Apply) or is_about_one_step(formula):
+            return 1
+        if formula.operator in (*CONNECTIVES, "next"):
+            return horizon(*formula.operands) + (formula.operator == "next")
+        return (
+            math.inf if formula.within is None else formula.within + horizon(*formula.operands) - 1
+        )
+
+    return max([1, *map(of, formulas)])
 
 
 def _parts(formulas: Iterable[Formula], wanted: Callable[[Formula], bool]) -> Iterator[Formula]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wfa2formal.networks import Outputs, States
+from wfa2formal.networks import Network, Outputs, States
 from wfa2formal.query import Follower, Steps
 from wfa2formal.sequences import Sequences
 from wfa2formal.verification.runner import Runner
@@ -102,12 +102,7 @@ class Frontier:
         """
         runner, prefixes = self.runner, self.prefixes.extended(parents, tokens)
         states = runner.network.advance(self.states[parents], tokens)
-        if read is None:
-            scores, top = outputs = runner.network.read(states)
-        else:
-            scores, top = outputs = self.outputs.at(parents)
-            if read.any():
-                scores[read], top[read] = runner.network.read(states[read])
+        scores, top = outputs = read_some(runner.network, states, read, self.outputs, parents)
         tied = settle_ties and runner.settle(follower.formulas, outputs, prefixes.inputs, read)
         steps = Steps(scores, top, tokens, reference=reference)
         if follower.looks_back:
@@ -116,3 +111,15 @@ class Frontier:
         letters = follower.letters(steps)
         monitor = follower.monitor.successor[self.monitor[parents], letters]
         return Frontier(runner, prefixes, states, outputs, monitor, steps, tied)
+
+
+def read_some(
+    network: Network, states: States, read: np.ndarray | None, before: Outputs, parents: np.ndarray
+) -> Outputs:
+    """The outputs where `read` says, by default everywhere; and elsewhere those of the parents."""
+    if read is None:
+        return network.read(states)
+    outputs = before.at(parents)
+    if read.any():
+        outputs.scores[read], outputs.top[read] = network.read(states[read])
+    return outputs

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, lru_cache
 
@@ -10,7 +11,7 @@ import numpy as np
 from wfa2formal.networks import Network, Outputs
 from wfa2formal.query import Formula, Query, judge, tests
 from wfa2formal.query.atoms import OfOne, Unchanged
-from wfa2formal.query.formulas import is_about_last_step
+from wfa2formal.query.formulas import horizon, is_about_last_step
 from wfa2formal.results import Replay
 from wfa2formal.sequences import Sequences
 from wfa2formal.verification.findings import Witness
@@ -71,14 +72,27 @@ class Runner:
         return None
 
     def outputs(
-        self, batch: Sequences, *, ends_only: bool, shared: bool = False, plainly: bool = False
+        self,
+        batch: Sequences,
+        *,
+        ends_only: bool,
+        steps: float = math.inf,
+        shared: bool = False,
+        plainly: bool = False,
     ) -> Outputs:
         """The outputs per prefix. If `ends_only`, each input's last stands for its earlier ones.
 
-        A batch that is `shared` with other queries is run once, as far as memory allows.
+        The output after so many `steps` stands for the later ones. A batch that is `shared` with
+        other queries is run once, as far as memory allows.
         """
         shared = shared and batch.vectors is None
-        ends_only = ends_only and (self.network.cost.rereads or not shared)
+        thrifty = self.network.cost.rereads or not shared
+        if thrifty and not ends_only and steps < batch.lengths.max(initial=0):
+            cut = batch.select(np.arange(len(batch)), np.minimum(batch.lengths, int(steps)))
+            starts = np.repeat(cut.empty_prefixes, batch.lengths + 1)
+            outputs = self.outputs(cut, ends_only=False, shared=shared, plainly=plainly)
+            return outputs.at(starts + np.minimum(batch.depths, int(steps)))
+        ends_only = ends_only and thrifty
         key = batch.digest() if shared else "", ends_only
         if key in self._remembered:
             self._saved += len(batch) if ends_only else batch.prefix_count
@@ -100,12 +114,12 @@ class Runner:
         plainly: bool = False,
     ) -> Outputs:
         """The outputs that the formulas look at. Those near a tie are run by plain calls."""
-        ends_only = all(map(is_about_last_step, formulas))
+        ends_only, steps = all(map(is_about_last_step, formulas)), horizon(*formulas)
         outputs = self.outputs(
-            batch, ends_only=ends_only, shared=shared, plainly=plainly and ends_only
+            batch, ends_only=ends_only, steps=steps, shared=shared, plainly=plainly and ends_only
         )
         read = batch.whole_prefixes[batch.lengths > 0] if ends_only else batch.steps
-        self.settle(formulas, outputs, batch.prefixes, read)
+        self.settle(formulas, outputs, batch.prefixes, read[batch.depths[read] <= steps])
         return outputs
 
     def settle(

@@ -15,7 +15,9 @@ import numpy as np
 from wfa2formal.networks import Network
 from wfa2formal.query import Apply, Dominant, Follower, Formula, Score, Steps, holds_at
 from wfa2formal.query.atoms import Agree, OfOne, Rank, Versus, one_side
+from wfa2formal.query.formulas import horizon, is_about_last_step
 from wfa2formal.sequences import Sequences
+from wfa2formal.verification.frontier import read_some
 from wfa2formal.verification.walking import steps_to
 
 FIXED_PRICE = 8.0  # of a test that the output has no say in
@@ -28,6 +30,7 @@ class Robustness:
         self.follower = Follower([formula])
         if (count := len(self.follower.conditions)) <= IMAGINED_CONDITIONS:
             self.follower.learn(product((False, True), repeat=count))
+        self._ends_only, self._horizon = is_about_last_step(formula), horizon(formula)
         self._hops: tuple[object, np.ndarray] = (None, np.zeros(0))
 
     @property
@@ -58,16 +61,23 @@ class Robustness:
     def distances(self, network: Network, inputs: Sequences) -> np.ndarray:
         """The distance of each input. Neighbours run their common prefix once."""
         order, columns = inputs.columns()
+        lengths = inputs.lengths[order]
         states, node = network.start(), np.zeros(len(inputs), np.int64)
         paid = {0: np.zeros(1, np.float32)}  # for each monitor state, each node's cost to be in it
         found, before = self._accepted(paid)[node], network.read(states)
-        for tokens in columns:
+        for step, tokens in enumerate(columns, 1):
             node = node[: len(tokens)]
             fresh = np.append(True, (node[1:] != node[:-1]) | (tokens[1:] != tokens[:-1]))
             parents, node = node[fresh], np.cumsum(fresh) - 1
             states = network.advance(states[parents], tokens[fresh])
             previous = Steps(before.scores[parents], before.top[parents], tokens[fresh])
-            before = network.read(states)
+            read = None
+            if network.cost.rereads and (self._ends_only or step > self._horizon):
+                read = np.zeros(len(states), bool)
+                read[node[lengths[: len(node)] == step]] = step <= self._horizon
+                # A call on a whole input is as much work as a step for each of its prefixes.
+                network.calls += len(read) - int(read.sum())
+            before = read_some(network, states, read, before, parents)
             prices = self.prices(Steps(before.scores, before.top, tokens[fresh], previous=previous))
             earlier, paid = paid, {}
             for state, costs in earlier.items():

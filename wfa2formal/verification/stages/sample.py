@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from wfa2formal.query import PatternInputs, is_about_last_step, judge
+from wfa2formal.query.formulas import horizon
 from wfa2formal.results import MOST_COUNTEREXAMPLES
 from wfa2formal.verification.case import Case
 from wfa2formal.verification.findings import Finding, Suspects, Tried
@@ -30,7 +31,7 @@ class SampleSearch(Stage):
             if not len(rows):
                 continue
             batch = chunk.select(rows, longest[rows])
-            outputs = runner.outputs(batch, ends_only=ends_only, shared=True)
+            outputs = runner.outputs(batch, ends_only=ends_only, steps=horizon(goal), shared=True)
             meets = judge(goal, batch, *outputs).prefixes & inputs.members(batch)
             places = (
                 batch.whole_prefixes[meets[batch.whole_prefixes]]
