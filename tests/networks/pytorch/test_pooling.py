@@ -8,7 +8,7 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 from wfa2formal.networks import Capability, Network
 from wfa2formal.sequences import Sequences
 
-TOKENS, HIDDEN = 3000, 6
+TOKENS, HIDDEN, MASKED = 3000, 6, 1500  # far from the ids that every probe holds
 
 
 class Pooled(nn.Module):
@@ -48,7 +48,7 @@ class Loop(Pooled):
 
 
 def kept(ids):
-    return (ids != 0)[..., None]
+    return (ids != MASKED)[..., None]
 
 
 def attend(scores, steps):
@@ -68,6 +68,7 @@ CAUSAL = {
         [F.adaptive_avg_pool1d(h.mT, 1), F.max_pool1d(h.mT, h.shape[1]), h.mT[..., -1:]], 1
     ),
     "masked mean": lambda m, h, ids: (h * kept(ids)).sum(1) / kept(ids).sum(1).clamp(min=1e-9),
+    "wide mask": lambda m, h, ids: (h * kept(ids)).sum(1) / (kept(ids).expand_as(h).sum(1) + 1e-9),
     "masked max": lambda m, h, ids: h.masked_fill(~kept(ids), -1).amax(1),
     "attention": lambda m, h, ids: attend(30 * m.score(h.tanh()), h),
     "masked attention": lambda m, h, ids: attend(m.score(h).masked_fill(~kept(ids), -1e9), h),
@@ -83,6 +84,11 @@ LOOKALIKES = {
     "first steps": lambda m, h, ids: h[:, :600].amax(1),
     "query from the last step": lambda m, h, ids: attend(1e-6 * h @ h[:, -1, :, None], h),
     "self-attention": lambda m, h, ids: ((h @ h.mT).softmax(-1) @ h).amax(1),
+    "faint self-attention": lambda m, h, ids: ((1e-4 * h @ h.mT).softmax(-1) @ h).mean(1),
+    "faint attention layer": lambda m, h, ids: F.scaled_dot_product_attention(
+        h, h, h, scale=1e-4
+    ).mean(1),
+    "mask from a count": lambda m, h, ids: (h * (positions(h) < kept(ids).sum(1, True))).mean(1),
     "decay": lambda m, h, ids: (h * 0.9999 ** positions(h)).sum(1),
     "late positions": lambda m, h, ids: (h * (positions(h) < 900)).mean(1),
     "centred": lambda m, h, ids: (h - 1e-6 * h.mean(1, keepdim=True)).amax(1),
@@ -105,7 +111,10 @@ def assert_resumed(module):
     network, rng = wrap(module), np.random.default_rng(0)
     assert network.offers(Capability.RESUME), network.description
     assert not network.offers(Capability.WHOLE_STATE)
-    inputs = Sequences.of([[0, 0, 0, 5, 0], rng.integers(3, size=9), rng.integers(TOKENS, size=20)])
+    inputs = Sequences.of(
+        MASKED + np.array(it)
+        for it in ([0, 0, 0, 5, 0], rng.integers(3, size=9), rng.integers(99, size=20))
+    )
     expected = [module.answer(ids[: end + 1]) for ids in inputs for end in range(len(ids))]
     states = network.trace(inputs)
     for outputs in network.read(states), network.answers(inputs, every_prefix=True):

@@ -21,11 +21,19 @@ Kind = Literal["sum", "max", "mean", "quotient"]  # the last is a sum divided by
 Place = tuple[Site, int]  # and how often that site has run before
 
 REDUCTIONS: dict[str, Kind] = {
-    **dict.fromkeys(("sum", "bmm", "matmul", "__matmul__", "einsum"), "sum"),
+    **dict.fromkeys(("sum", "bmm", "matmul", "einsum"), "sum"),
     **dict.fromkeys(("max", "amax", "max_pool1d", "adaptive_max_pool1d"), "max"),
     **dict.fromkeys(("mean", "avg_pool1d", "adaptive_avg_pool1d"), "mean"),
 }
-_DIVISIONS = ("div", "divide", "true_divide", "__truediv__")
+_COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
+# What may come before a pool. Others, such as self-attention, can mix steps too faintly for a test.
+_STEPWISE = """embedding one_hot linear lstm gru rnn_tanh rnn_relu pack_padded_sequence
+    pad_packed_sequence dropout dropout1d dropout2d layer_norm batch_norm tanh sigmoid relu
+    leaky_relu elu gelu silu exp neg add radd sub rsub mul rmul div truediv clamp softmax where
+    masked_fill invert logical_not and or get getitem index_select view reshape flatten transpose t
+    permute squeeze unsqueeze contiguous clone expand expand_as repeat cat stack chunk split to
+    type_as float double long bool zeros_like ones_like new_zeros new_ones"""
+_DIVISIONS = ("div", "truediv")
 
 
 @dataclass(frozen=True)
@@ -84,23 +92,28 @@ def find_pools(
     """The pools in two recorded calls on `count` inputs, of which the longer has so many steps.
 
     A tensor runs over time if its shape differs between the calls. There are no pools if one reads
-    only some steps, or steps that depend on the whole input, as by attention from the last state.
+    only some steps, or steps that may depend on later ones, as by attention from the last state.
     """
+    known = {*_STEPWISE.split(), *_COMPARISONS, *REDUCTIONS}
     pools: dict[Place, Pool] = {}
     noncausal: set[int] = set()  # the ids of tensors
     weighed: dict[int, tuple[Place, int]] = {}  # by tensor: its softmax, and the heads of that
     sums: dict[int, Place] = {}
     for place, operation, other in _paired(long, short):
-        name, arguments, result = operation.name, operation.arguments, operation.results[0]
+        name, arguments = operation.name.strip("_"), operation.arguments
+        result = operation.results[0]
         sources = list(_over_time(arguments, other.arguments))
         timed = {id(it) for it in _over_time(operation.results, other.results)}
-        late = any(id(it) in noncausal for it in arguments)
+        late = any(id(it) in noncausal for it in arguments) or any(
+            name not in known or it.shape.count(steps) > 1 for it in sources
+        )
         weights = next((weighed[id(it)] for it in sources if id(it) in weighed), None)
         if name == "softmax" and timed:
             weights = place, result.numel() // (count * steps)
         if weights:
             weighed |= dict.fromkeys(timed, weights)
-        fresh = [it for it in operation.results if isinstance(it, Tensor)]
+        written = arguments[:1] if name == "setitem" else operation.results
+        fresh = [it for it in written if isinstance(it, Tensor)]
         ends = {id(it) for it in fresh if sources and id(it) not in timed and not _is_count(it)}
         noncausal |= {*map(id, fresh)} if late else ends
         if name in REDUCTIONS and id(result) in ends:
@@ -113,6 +126,12 @@ def find_pools(
         elif name in _DIVISIONS and id(arguments[0]) in sums and _is_count(arguments[1]):
             pools[place] = replace(pools.pop(sums.pop(id(arguments[0]))), kind="quotient")
     return pools
+
+
+def compared_numbers(operations: list[Operation]) -> list[int]:
+    """Those with which tensors are compared, such as the id of a token that a mask leaves out."""
+    values = (it.arguments[-1] for it in operations if it.name.strip("_") in _COMPARISONS)
+    return [int(it) for it in values if torch.as_tensor(it).numel() == 1 and _is_count(it)]
 
 
 class RunningPools(TorchFunctionMode):
@@ -163,7 +182,8 @@ class RunningPools(TorchFunctionMode):
             later[:, pool.size :] = np.hstack([*weights])
         else:
             total = args[1] if pool.kind == "quotient" else self._steps
-            later[:, -1] = as_array(torch.as_tensor(total)).reshape(-1)
+            totals = as_array(torch.as_tensor(total).expand_as(pooled))
+            later[:, -1] = totals.reshape(len(given), -1)[:, 0]
         self._states[place] = state = pool.merged(given, later)
         merged = torch.from_numpy(state[:, : pool.size].copy()).to(pooled).reshape(pooled.shape)
         return rebuilt(result, iter([merged, *rest]))

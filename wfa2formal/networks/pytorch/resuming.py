@@ -24,7 +24,12 @@ from wfa2formal.networks.pytorch.operations import (
     Recorder,
     StableSorting,
 )
-from wfa2formal.networks.pytorch.pooling import REDUCTIONS, RunningPools, find_pools
+from wfa2formal.networks.pytorch.pooling import (
+    REDUCTIONS,
+    RunningPools,
+    compared_numbers,
+    find_pools,
+)
 from wfa2formal.networks.pytorch.results import as_array, tensors
 from wfa2formal.networks.selfcheck import NONCAUSAL
 
@@ -150,11 +155,10 @@ class Resumable:
         self._initial = self._packed(initial, raw[:, -1])[:1]
         if any(map(_cuts_long_inputs, recorder.operations)):
             raise Unsteppable("it cuts long inputs")
-        reduces = (
-            it.name in REDUCTIONS for it in recorder.operations if it.site not in loops.turns
-        )
-        if two_way or any(reduces):
-            self._follow_whole_inputs(count, _TWO_WAY if two_way else NONCAUSAL)
+        names = {it.name.strip("_") for it in recorder.operations if it.site not in loops.turns}
+        if two_way or names & REDUCTIONS.keys():
+            special = np.intersect1d(compared_numbers(recorder.operations), signature.input_ids)
+            self._follow_whole_inputs(count, special, _TWO_WAY if two_way else NONCAUSAL)
         self.shows_steps = "t" in convention.axes and not (two_way or self._pools.width)
         self.size = self._initial.size + self._pools.width
         self.can_skip_head = not (self._steering or self._pools.width)
@@ -165,16 +169,23 @@ class Resumable:
             if any(layer.steps != _UNCUT_STEPS for layer in self._layers):
                 raise Unsteppable("its recurrent layers do not take one step for each token")
 
-    def _follow_whole_inputs(self, count: int, obstacle: str) -> None:
-        """Find any pools, and test them with weights that hide nothing, as trained ones may."""
+    def _follow_whole_inputs(self, count: int, special: np.ndarray, obstacle: str) -> None:
+        """Find any pools, and test them with weights that hide nothing, as trained ones may.
+
+        `special` tokens may be treated unlike others, and arbitrary inputs would miss them.
+        """
         run, few = self._convention.run, 1 + (self._convention.batch == "several")
         short = run.signature.probe(count, _PROBE_STEPS)
         long = run.signature.probe(few, _UNCUT_STEPS)
+        tests = [short, long]
+        for token in special:
+            tests.append(short.copy())
+            tests[-1][:, 1::3] = token  # the last step among them, which is read by itself
         with run.generic_weights():
             if not self._resumes(short):  # a sum may only pick the last step, or count a mask
                 one, other = self._recorded(short[:few]), self._recorded(long)
                 self._pools = RunningPools(find_pools(one, other, few, _UNCUT_STEPS))
-            if not (self._resumes(short) and self._resumes(long)):
+            if not all(map(self._resumes, tests)):
                 raise Unsteppable(obstacle)
         self._typical = np.median(self._pooled(self._fed(short)), axis=0, keepdims=True)
 
