@@ -8,6 +8,8 @@ from torch import nn
 import wfa2formal as w2f
 from wfa2formal.automata.running import single_path
 from wfa2formal.extraction.auto import observation_tree
+from wfa2formal.extraction.auto.outcomes import Outcomes
+from wfa2formal.extraction.job import Focus
 from wfa2formal.extraction.tally import Extremes
 from wfa2formal.networks import Capability
 
@@ -77,3 +79,10 @@ def test_extremes_are_those_of_each_states_members(labels):
     for state in range(3):
         assert (low[state] == values[states == state].min(axis=0)).all()
         assert (high[state] == values[states == state].max(axis=0)).all()
+
+
+@pytest.mark.parametrize(("most", "wanted"), [(8, 8), (100, 41), (300, 300)])
+def test_a_long_tail_of_labels_shares_a_group_unless_all_fit(most, wanted):
+    weights = np.append(np.full(40, 0.91 / 40), np.full(260, 0.09 / 260))
+    groups = Outcomes(Focus(), 300).groups(np.arange(300), weights, most)
+    assert [groups[label] for label in range(300)] == np.minimum(range(300), wanted - 1).tolist()

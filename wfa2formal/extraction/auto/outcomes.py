@@ -6,6 +6,9 @@ from wfa2formal.extraction.job import Focus
 from wfa2formal.networks import Outputs
 from wfa2formal.sequences import row_keys
 
+# Where labels outnumber groups, a group for each that fits would leave the common ones unsplit.
+COVERED, LEAST_KEPT = 0.9, 32  # labels keep a group until they have this share, and are so many
+
 
 class Outcomes:
     """Numbers the kinds of output. Outputs of one outcome agree on every label and condition."""
@@ -29,18 +32,24 @@ class Outcomes:
     def groups(self, outcomes: np.ndarray, weights: np.ndarray, most: int) -> dict[int, int]:
         """A group for each outcome, numbered from 0 with the commonest first.
 
-        If `most` groups are too few, conditions give way before labels, and rare labels share the
-        last group.
+        If `most` groups are too few, conditions give way before labels, and rare labels share one
+        group.
         """
         mass = np.bincount(outcomes, weights)
         ranked = sorted(np.unique(outcomes).tolist(), key=lambda outcome: -mass[outcome])
         leaders: dict[int, int] = {}
         for outcome in ranked:
             leaders.setdefault(outcome % self._labels, outcome)
-        groups = {outcome: min(rank, most - 1) for rank, outcome in enumerate(leaders.values())}
-        for outcome in ranked:
-            spare = len(groups) if len(groups) < most else groups[leaders[outcome % self._labels]]
-            groups.setdefault(outcome, spare)
+        kept = most - 1
+        if len(leaders) > most:
+            covered = np.cumsum(np.bincount(self.label(outcomes), weights)[list(leaders)])
+            kept = min(kept, max(1 + int((covered < COVERED * covered[-1]).sum()), LEAST_KEPT))
+        groups = {outcome: min(rank, kept) for rank, outcome in enumerate(leaders.values())}
+        count = max(groups.values()) + 1
+        for outcome in (outcome for outcome in ranked if outcome not in groups):
+            groups[outcome] = groups[leaders[outcome % self._labels]]
+            if count < most and groups[outcome] < kept:
+                groups[outcome], count = count, count + 1
         return groups
 
 
