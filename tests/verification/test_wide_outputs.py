@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from wfa2formal.query.atoms import Dominant, Score, Versus
+from wfa2formal.query.atoms import Dominant, Rank, Score, Versus
 from wfa2formal.verification.walking import pick
 
 
@@ -18,7 +18,14 @@ def test_a_column_of_many_is_drawn_by_its_weight():
 
 @pytest.mark.parametrize(
     "test",
-    [Dominant(0, ""), Dominant(0, "", 0.1), Score(0, "", ">=", 0.25), Versus(0, "", ">", 1, "")],
+    [
+        Rank(0, "", "<=", 1),
+        Rank(0, "", ">", 2),
+        Dominant(0, ""),
+        Dominant(0, "", 0.1),
+        Score(0, "", ">=", 0.25),
+        Versus(0, "", ">", 1, ""),
+    ],
 )
 @pytest.mark.parametrize("share", [1e-4, 0.05])
 def test_the_screen_passes_every_near_tie(test, share):

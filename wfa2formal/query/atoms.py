@@ -232,6 +232,10 @@ class Rank(LabelTest):
     def wording(self, negated: bool) -> str:
         return f"the rank of {self._quoted} is {_compared(self.relation, negated)} {self.place}"
 
+    def may_tie(self, scores: np.ndarray, top: np.ndarray, share: float) -> np.ndarray:
+        highest = scores[:, self.label, None] * (1 + 2 * share) + 1e-29
+        return (scores * (1 - 2 * share) > highest).sum(axis=1) < self.place
+
 
 @dataclass(frozen=True)
 class Foreseen(Test):

@@ -77,12 +77,18 @@ class Steps(NamedTuple):
 
     def rank(self, label: np.ndarray, members: Members, wants_first: bool) -> np.ndarray:
         """A label's place, from 1. Of equal scores, the earlier label's comes first."""
+        # An automaton's nodes far outnumber its states, so labels are compared state by state.
+        states = self.automaton.nodes(observed=False) if self.automaton and self.nodes else None
         own, rivals = (
-            self.extreme(self.scores, slice(LEAD), members, high)
+            self._replace(nodes=states).extreme(self.scores, slice(LEAD), members, high)
             for high in (wants_first, not wants_first)
         )
-        top, order = self.sure_top(members)[..., None], np.arange(rivals.shape[-1])
-        label = np.broadcast_to(label[..., None], top.shape)
-        own = np.take_along_axis(own, label, axis=-1)
-        ahead = np.where(order < label, rivals >= own, rivals > own) | (order == top)
-        return 1 + (ahead & (order != label) & (top != label)).sum(axis=-1)
+        order = np.arange(rivals.shape[-1])
+        column = np.broadcast_to(label[..., None], (*rivals.shape[:-1], 1))
+        own = np.take_along_axis(own, column, axis=-1)
+        ahead = (rivals > own) | ((rivals == own) & (order < column))
+        np.put_along_axis(ahead, column, False, axis=-1)
+        top = self.sure_top(members)
+        rows = (self.nodes.state,) if states and self.nodes else np.indices(top.shape, sparse=True)
+        overtakes = (top >= 0) & ~ahead[*rows, top]  # the top label is ahead whatever its score
+        return np.where(top == label, 1, 1 + ahead.sum(axis=-1)[*rows] + overtakes)
