@@ -6,6 +6,7 @@ import pytest
 from scipy.sparse import csr_array
 
 from tests.oracles import build_automaton
+from wfa2formal import check, from_arrays
 from wfa2formal.errors import AutomatonError, LimitError
 from wfa2formal.markov import (
     END,
@@ -95,3 +96,11 @@ def test_the_same_automaton_gives_the_same_bytes():
     write_umb(input_model(input_layout(AUTOMATON, "any")), first)
     write_umb(input_model(input_layout(replace(AUTOMATON), "any")), second)
     assert first.getvalue() == second.getvalue()
+
+
+def test_ranking_too_many_tokens_is_refused(monkeypatch):
+    monkeypatch.setattr("wfa2formal.markov.compiling.MAX_COMPARISONS", 1)
+    model = from_arrays([[0, 1], [1, 0]], [0, 1], tokens="ab", labels="ab", task="language-model")
+    query = "q: certain(always foreseen(top=1))"
+    with pytest.raises(LimitError, match="would rank 2 tokens in each of 2 states"):
+        check(model, query)

@@ -15,7 +15,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from wfa2formal.automata import Automaton
-from wfa2formal.errors import QueryError
+from wfa2formal.errors import LimitError, QueryError
 from wfa2formal.markov.kernels import DRAWN_KERNELS, Kernel, free_kernel
 from wfa2formal.markov.layout import ModelLayout
 from wfa2formal.markov.model import Model, Property
@@ -47,6 +47,7 @@ from wfa2formal.query.patterns import NOWHERE
 from wfa2formal.query.sources import EachRow
 
 MAX_IDLE_LABELS = 256  # with more labels, those that are never dominant are left out
+MAX_COMPARISONS = 1 << 31  # to rank every token in every state; more take gigabytes
 _KEPT_KERNELS = 4  # each is as large as the automaton
 _SAFE_NAME = re.compile("[A-Za-z][A-Za-z0-9_]*")
 
@@ -177,6 +178,12 @@ class Compiler:
         sets = (test.tokens.array for test in tests(*formulas) if isinstance(test, Reads))
         signature, _ = distinct((np.isin(tokens, ids) for ids in sets), len(tokens))
         if looks_back(*formulas):  # each token has a rank of its own
+            if len(tokens) * self.automaton.scores.size > MAX_COMPARISONS:
+                raise LimitError(
+                    f"`foreseen` would rank {len(tokens):,} tokens in each of "
+                    f"{self.automaton.states:,} states, which is too many. Use fewer states, or "
+                    "take the network's own number from `verify`."
+                )
             signature = tokens.copy()
         if chosen:
             signature[self._apart] = len(tokens) + self._apart
