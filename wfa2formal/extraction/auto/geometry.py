@@ -1,5 +1,7 @@
 """Clusters of points, and points as mixtures of others."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -15,11 +17,9 @@ def nearest_in_group(
 ) -> np.ndarray:
     """Like `nearest`, among the centres of the point's own group if there are any."""
     found = np.empty(len(points), np.int64)
-    groups = np.where(np.isin(groups, centre_groups), groups, -1)
-    order = np.argsort(groups, kind="stable")
-    for members in np.split(order, 1 + np.flatnonzero(np.diff(groups[order]))):
-        own = np.flatnonzero((centre_groups[:, None] == groups[members[:1]]).any(axis=1))
-        own = own if len(own) else np.arange(len(centres))
+    centres_of = dict(_by_group(centre_groups))
+    for group, members in _by_group(np.where(np.isin(groups, centre_groups), groups, -1)):
+        own = centres_of[group] if group >= 0 else np.arange(len(centres))
         found[members] = own[nearest(points[members], centres[own])] if len(own) > 1 else own
     return found
 
@@ -53,14 +53,14 @@ def cluster(
         moved = inside[np.einsum("ij,ij->i", offsets, axis[owner]) > 0]
         member = member.copy()
         member[moved] = new[member[moved]]
-        member, before = _without_gaps(member), count
+        member, before = without_gaps(member), count
         if (count := int(member.max()) + 1) == before:
             break
     for _ in range(polish):
         centres = group_means(member, points, int(member.max()) + 1, weights)
         centre_groups = np.empty(len(centres), np.int64)
         centre_groups[member] = groups
-        member = _without_gaps(nearest_in_group(points, groups, centres, centre_groups))
+        member = without_gaps(nearest_in_group(points, groups, centres, centre_groups))
     return member
 
 
@@ -94,5 +94,11 @@ def mixtures(points: np.ndarray, anchors: np.ndarray) -> csr_array:
     )
 
 
-def _without_gaps(member: np.ndarray) -> np.ndarray:
+def without_gaps(member: np.ndarray) -> np.ndarray:
     return (np.cumsum(np.bincount(member) > 0) - 1)[member]
+
+
+def _by_group(groups: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    order = np.argsort(groups, kind="stable")
+    firsts = np.flatnonzero(np.diff(groups[order], prepend=-2))
+    return zip(groups[order[firsts]].tolist(), np.split(order, firsts[1:]), strict=False)

@@ -67,15 +67,16 @@ def weighted_automaton(
     partition: Partition,
     rows: csr_array,
     *,
+    row_of: np.ndarray,
     row_source: np.ndarray,
     token_class: np.ndarray,
     examples: np.ndarray,
 ) -> Automaton:
-    """`rows` has a row for each state and, within it, each class. `examples` are tree nodes."""
+    """`row_of` is by state and, within it, by class. `examples` are tree nodes."""
     return job.automaton(
         start=int(partition.state[ROOT]),
         token_class=token_class,
-        row_of=np.arange(rows.shape[0]).reshape(len(partition), -1),
+        row_of=row_of.reshape(len(partition), -1),
         rows=rows,
         row_source=row_source,
         top=partition.top,

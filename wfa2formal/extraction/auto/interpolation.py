@@ -4,11 +4,13 @@ A token rarely takes an anchor exactly to another one. Rounding to the nearest w
 pushes that add up over a sentence, so a weighted row mixes the anchors around the true successor.
 """
 
+from functools import partial
+
 import numpy as np
 from scipy.sparse import csr_array
 
 from wfa2formal.automata import RowSource
-from wfa2formal.extraction.auto.futures import SUFFIXES, Futures, successors
+from wfa2formal.extraction.auto.futures import SUFFIXES, Futures, shows_vectors, successors
 from wfa2formal.extraction.auto.geometry import central_members, cluster, mixtures, nearest_in_group
 from wfa2formal.extraction.auto.hypothesis import (
     Hypothesis,
@@ -18,7 +20,8 @@ from wfa2formal.extraction.auto.hypothesis import (
 )
 from wfa2formal.extraction.auto.observation_tree import ROOT, ObservationTree
 from wfa2formal.extraction.auto.outcomes import look_up
-from wfa2formal.extraction.auto.token_classes import CLASSES, PROBES, token_classes
+from wfa2formal.extraction.auto.sharing import shared_targets
+from wfa2formal.extraction.auto.token_classes import TokenClasses, class_count, probe_count
 from wfa2formal.extraction.counting import group_means, heaviest, pair_counts
 from wfa2formal.extraction.job import Job
 from wfa2formal.networks import Capability, Outputs
@@ -28,28 +31,31 @@ from wfa2formal.sequences import Sequences
 NODES = {False: 30_000, True: 4000}
 NODES_PER_STATE = 15  # so that a cluster has a centre to speak of
 K_MEANS_STEPS = 4  # the halving has done most of the work
+PROBES_PER_STATE, LEAST_PROBES, MOST_PROBES = 16, 3000, 8000  # nodes that the futures are fitted on
+ROWS_PER_STATE, LEAST_ROWS = 200, 30_000  # beyond that many, cells share rows
 
 
 class Interpolation:
     name = "interpolation"
 
-    def __init__(self, job: Job, trie: ObservationTree, rng: np.random.Generator) -> None:
-        self._job, self._trie = job, trie
+    def __init__(
+        self, job: Job, trie: ObservationTree, most_states: int, rng: np.random.Generator
+    ) -> None:
+        self._job, self._trie, self._rng = job, trie, rng
         nodes = trie.fill(NODES[job.network.cost.rereads])
-        self._futures = Futures(trie, rng)
+        probes = np.clip(PROBES_PER_STATE * most_states, LEAST_PROBES, MOST_PROBES)
+        self._futures = Futures(trie, LEAST_PROBES if job.network.cost.rereads else probes, rng)
         self._points = self._futures(trie.states[:nodes])  # of the observation tree's first nodes
-        self._token_class, self._representatives = token_classes(
-            job, trie, self._futures, self._points
-        )
+        self._classes = TokenClasses(job, trie, self._futures, self._points)
 
     @staticmethod
     def least_outputs(job: Job) -> int:
         """About what it takes to make a first, small automaton."""
-        tokens, rereads = len(job.network.alphabet), job.network.cost.rereads
-        rows = 8 * min(tokens, CLASSES[rereads])
-        return (NODES[rereads] + PROBES[rereads] * tokens + rows) * (
-            SUFFIXES[True] if rereads else 1
-        )
+        network, states = job.network, 8
+        points = NODES[network.cost.rereads] + probe_count(network) * len(network.alphabet)
+        points += states * class_count(job, states)
+        suffixes = SUFFIXES[network.cost.rereads]
+        return points + LEAST_PROBES * suffixes if shows_vectors(network) else points * suffixes
 
     def grow(self, states: int) -> Hypothesis:
         trie, known = self._trie, len(self._points)
@@ -62,6 +68,9 @@ class Interpolation:
         anchors = central_members(points, weights, partition.state)
         # No step returns to a start state of its own.
         entered = np.flatnonzero((anchors != ROOT) | (not own_start))
+        self._token_class, self._representatives = self._classes.grouped(
+            class_count(self._job, states)
+        )
         finish = self._moore_hypothesis if self._job.kind == "moore" else self._weighted_hypothesis
         return finish(partition, anchors, entered)
 
@@ -79,7 +88,13 @@ class Interpolation:
     ) -> Hypothesis:
         trie, futures, network = self._trie, self._futures, self._job.network
         centres, outcomes = self._points[anchors[entered]], partition.outcome[entered]
-        targets = futures.after(trie.states[anchors], self._representatives)
+        use = np.outer(partition.weight**0.5, np.bincount(self._token_class, self._classes.use))
+        targets, row_of = shared_targets(
+            partial(futures.after, trie.states[anchors], self._representatives),
+            use.ravel(),
+            max(ROWS_PER_STATE * len(anchors), LEAST_ROWS),
+            self._rng,
+        )
         rows = mixtures(targets, centres)
         automaton = weighted_automaton(
             self._job,
@@ -87,6 +102,7 @@ class Interpolation:
             csr_array(
                 (rows.data, entered[rows.indices], rows.indptr), (len(targets), len(anchors))
             ),
+            row_of=row_of,
             row_source=self._all_asked(partition),
             token_class=self._token_class,
             examples=anchors,

@@ -105,7 +105,7 @@ def _grow(
     # Splitting can make do with however few outputs there is time for.
     splits = len(job.network.alphabet) <= SMALL_ALPHABET or not budget.affords(needed, 0.8)
     learners: list[Learner] = [
-        Splitting(job, trie, cap, rng) if splits else Interpolation(job, trie, rng)
+        Splitting(job, trie, cap, rng) if splits else Interpolation(job, trie, cap, rng)
     ]
     race_at = min(RACE_FROM, cap) if splits else 0
     size = min(cap, max(2, len(np.unique(trie.outcome))))
@@ -128,7 +128,7 @@ def _grow(
             if 0 < race_at <= size:
                 race_at = 0
                 if budget.affords(needed, 0.3) and error(rivals[0]) > RACE_ERROR:
-                    learners.append(Interpolation(job, trie, rng))
+                    learners.append(Interpolation(job, trie, cap, rng))
                     rivals.append(learners[-1].grow(size))
             earlier[-1] = leader = min(rivals, key=error) if len(rivals) > 1 else rivals[0]
             if reason := _reason_to_stop(job, validation, earlier, size, cap):

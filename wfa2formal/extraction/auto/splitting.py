@@ -35,8 +35,8 @@ from wfa2formal.sequences import Sequences
 LEAST_NODES = 3000  # enough to show the common outcomes before the first split
 NODES_PER_ROW = 25  # so that a row's shares are more than noise
 GROWTH_PER_ROUND = 1 / 6  # of the leaves; splits in one round cannot take account of each other
-TAILS, TAIL_LENGTH = 48, 24  # on which a stray step's harm is estimated, in little time
-SUFFIX_DISCOUNT = 0.5  # a difference that only a long suffix shows matters to few inputs
+TAILS, TAIL_LENGTH = 96, 24  # on which a stray step's harm is estimated, in little time
+SUFFIX_DISCOUNT = 0.2  # a difference that only a long suffix shows matters to few inputs
 SCORE_WEIGHT = 0.1  # of an error in a probability, against 1 for a wrong label
 SCORE_TOLERANCE = 0.01  # the mean error in a probability that is not worth more states
 SURPLUS_LEAVES = 1.5  # minimising a Moore machine makes room for this many leaves a state
@@ -250,6 +250,7 @@ class Splitting:
             job,
             partition,
             normalised(counts),
+            row_of=np.arange(counts.shape[0]),
             row_source=sources,
             token_class=tokens,
             examples=examples,

@@ -22,14 +22,14 @@ from wfa2formal.sequences import Sequences, ranges
 
 log = logging.getLogger(__name__)
 
-LEAST_UPDATES, MOST_UPDATES = 30, 100  # AdaGrad's steps are tiny after that
-WEIGHTS_PER_UPDATE = 200  # more weights need more inputs
+LEAST_UPDATES, MOST_UPDATES = 30, 250  # AdaGrad's steps are tiny after that
+UPDATES_PER_ROOT = 7  # times the square root of the states: more weights need more inputs
 PREFIXES_PER_UPDATE = 4000  # a batch's tape stays in the cache
 MOST_SCORES = 200_000_000  # read in all; this limits models with thousands of labels
 LONGEST_INPUT = 150  # each step of a batch is a round of numpy calls
-LEARNING_RATE = 0.6  # a weight can about double in one update
+LEARNING_RATE = 0.8  # a weight can about double in one update
 DAMPING = 5e-5  # keeps the rows that few inputs take from moving as far as the busy ones
-SHARPNESS = 14  # of the softmax that stands in for picking the top label
+SHARPNESS = 25  # of the softmax that stands in for picking the top label
 LEAST_MASS = 0.01  # lighter paths are followed only by lot
 LEAST_WEIGHT = 1e-4  # a lighter target is dropped, which keeps models small
 
@@ -40,7 +40,7 @@ def tune(job: Job, automaton: Automaton, supply: Supply, rng: np.random.Generato
     log.info("Tuning the weights of %d states", automaton.states)
     tuner = _Tuner(automaton, rng)
     batches: list[Minibatch] = []
-    updates = max(automaton.transitions // WEIGHTS_PER_UPDATE, LEAST_UPDATES)
+    updates = max(int(UPDATES_PER_ROOT * automaton.states**0.5), LEAST_UPDATES)
     affordable = MOST_SCORES // (PREFIXES_PER_UPDATE * len(automaton.labels))
     updates = min(updates, MOST_UPDATES, max(affordable, 10))
     with suppress(OutOfTime), job.network.until(job.budget.learning):
@@ -66,7 +66,7 @@ def _minibatches(job: Job, supply: Supply, most: int, rng: np.random.Generator) 
 
 
 class _Tuner:
-    """AdaGrad on the logarithms of the weights. The automaton shares no rows."""
+    """AdaGrad on the logarithms of the weights."""
 
     def __init__(self, automaton: Automaton, rng: np.random.Generator) -> None:
         self._automaton, self._rng = automaton, rng
