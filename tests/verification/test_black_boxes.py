@@ -5,7 +5,7 @@ import pytest
 
 from tests import oracles
 from tests.verification import networks
-from wfa2formal import Network
+from wfa2formal import Network, verify
 from wfa2formal.query import judge, parse
 from wfa2formal.verification.runner import Runner
 from wfa2formal.verification.search.robustness import Robustness
@@ -70,3 +70,11 @@ def test_only_the_outputs_that_a_formula_needs_are_asked_for(twins, text, needed
         asked.clear()
         ask()
         assert {*asked} - {()} == needed
+
+
+def test_a_counterexample_has_the_label_of_its_whole_input(twins):
+    machine, _, box, _ = twins
+    query = 'q: certain(eventually token("c") within 2) over "a b" any{3}'
+    found = verify(box, TEXTS, query)["q"].counterexamples
+    assert found
+    assert [it.label for it in found] == [machine.run(it.input)[-1].top for it in found]

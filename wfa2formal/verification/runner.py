@@ -113,8 +113,12 @@ class Runner:
         shared: bool = False,
         plainly: bool = False,
     ) -> Outputs:
-        """The outputs that the formulas look at. Those near a tie are run by plain calls."""
-        ends_only, steps = all(map(is_about_last_step, formulas)), horizon(*formulas)
+        """The outputs that the formulas look at. Those near a tie are run by plain calls.
+
+        If `plainly`, as for inputs that are shown with their labels, each input's last one too.
+        """
+        ends_only = all(map(is_about_last_step, formulas))
+        steps = math.inf if plainly else horizon(*formulas)
         outputs = self.outputs(
             batch, ends_only=ends_only, steps=steps, shared=shared, plainly=plainly and ends_only
         )
