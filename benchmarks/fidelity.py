@@ -5,9 +5,9 @@
 
 Each NETWORKS/NAME holds network.toml, train.txt to extract from and test.txt to score on. Without
 names, every folder runs: with its rows of targets.toml, or else with the defaults. Times are
-one-thread CPU seconds, and multiples of one batched forward pass over train.txt in the same run;
+one-thread CPU seconds, and multiples of one padded forward pass over train.txt in the same run;
 for `predict`, of one over test.txt.
-The exit status is 1 if the first seed misses a row's `must`.
+The exit status is 1 if the first seed falls below a row's `least`.
 """
 
 import argparse
@@ -30,6 +30,7 @@ from wfa2formal.sequences import Sequences
 
 Case = dict[str, Any]
 TARGETS: list[Case] = tomllib.loads(Path(__file__).with_name("targets.toml").read_text())["cases"]
+BATCH = 128
 
 
 def cases(networks: Path, names: list[str]) -> Iterator[Case]:
@@ -41,7 +42,13 @@ def cases(networks: Path, names: list[str]) -> Iterator[Case]:
 
 
 def forward_seconds(network: w2f.Network, sample: Sequences) -> float:
-    return min(timed(partial(network.answers, sample, every_prefix=False))[1] for _ in range(3))
+    """Plain calls of the module on padded batches of similar lengths."""
+    lengths = np.sort(sample.lengths)
+    batches = np.array_split(lengths, 1 + len(lengths) // BATCH)
+    padded = np.concatenate([np.full(len(batch), batch[-1]) for batch in batches])
+    inputs = Sequences.from_lengths(np.resize(sample.tokens, padded.sum()), padded)
+    forward = partial(network.answers, inputs, every_prefix=False, plainly=True)
+    return min(timed(forward)[1] for _ in range(3))
 
 
 def agreement(automaton: w2f.Automaton, network: w2f.Network, test: Sequences) -> float:
@@ -68,10 +75,10 @@ def run(folder: Path, case: Case, seeds: int, with_peer: bool) -> bool:
     rates = [w2f.score(automaton, network, test).consistency_rate for automaton in automata]
     spread = f" ({min(rates):.4f}-{max(rates):.4f})" if min(rates) < max(rates) else ""
     cells = [folder.name, case["kind"], automata[0].states, f"{rates[0]:.4f}{spread}"]
-    cells += case.get("must", ""), case.get("aim", "")
     cells += f"{median(times):.2f}", f"{median(times) / floor:.0f}x"
-    predicting = min(timed(partial(automata[0].predict, test))[1] for _ in range(3))
-    cells.append(f"{predicting / forward_seconds(network, network.alphabet.encode(test)):.1f}x")
+    encoded = network.alphabet.encode(test)
+    predicting = min(timed(partial(automata[0].predict, encoded))[1] for _ in range(3))
+    cells.append(f"{predicting / forward_seconds(network, encoded):.1f}x")
     if with_peer and "aalpy_rounds" in case:
         from aalpy_peer import learn
 
@@ -79,7 +86,7 @@ def run(folder: Path, case: Case, seeds: int, with_peer: bool) -> bool:
         rate = agreement(machine, network, network.alphabet.encode(test))
         cells.append(f"{rate:.4f} at {machine.states} in {seconds:.1f} s ({seconds / floor:.0f}x)")
     print_row(*cells)
-    return rates[0] >= case.get("must", 0)
+    return rates[0] >= case.get("least", 0)
 
 
 def observed_gaps(folder: Path) -> None:
@@ -118,7 +125,7 @@ def main() -> None:
         ):
             observed_gaps(arguments.networks / name)
         return
-    titles = "network", "kind", "states", "CR", "must", "aim", "seconds", "passes", "predict"
+    titles = "network", "kind", "states", "CR", "seconds", "passes", "predict"
     print_header(*titles, *["AALpy"] * arguments.aalpy)
     with threadpool_limits(1):
         met = [

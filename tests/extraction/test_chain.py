@@ -91,12 +91,25 @@ def test_a_sample_in_parts_gives_the_same_chain(parity, monkeypatch):
 
 
 def test_a_black_box_that_reads_part_of_the_sample_vouches_for_no_range(parity, monkeypatch):
-    monkeypatch.setattr(observing, "REREAD_TOKENS", 100)
+    monkeypatch.setattr(observing, "CHEAP_TOKENS", 100)
     query = "r: certain(always (odd implies score(odd) > 0.5))"
     automaton = w2f.extract(parity, SAMPLE)
     assert automaton.observed.ends.sum() == len(SAMPLE)
     assert w2f.check(automaton, query)["r"].verdict == "unknown"
     assert w2f.check(w2f.extract(parity, SAMPLE, queries=query), query)["r"].verdict == "holds"
+
+
+def test_a_black_box_that_skips_prefixes_still_labels_every_whole_input(
+    word_classifier, monkeypatch
+):
+    monkeypatch.setattr(observing, "REREAD_TOKENS", 100)
+    network, sample = word_classifier(300, 300, pooled=True)
+    automaton = w2f.extract(network, sample, states=4)
+    assert not automaton.ranges.known
+    top = network.answers(network.alphabet.encode(sample), every_prefix=False).top
+    assert w2f.check(automaton, "q: probability(finally c0)")["q"].value == pytest.approx(
+        np.mean(top == 0)
+    )
 
 
 def test_the_chunker_gives_the_networks_own_frequencies(zoo):

@@ -21,6 +21,7 @@ from wfa2formal.sequences import Sequences
 log = logging.getLogger(__name__)
 
 REREAD_TOKENS = 4_000_000  # some seconds' work; the cost grows with the square of the length
+CHEAP_TOKENS = 500_000  # a fraction of a second, which ranges of scores are always worth
 ATTEMPTS = 6  # then a row is taken to have no target of the wanted outcome
 ANY = -1
 
@@ -28,19 +29,31 @@ Locator = Callable[[Sequences], tuple[np.ndarray, Outputs]]  # each prefix's sta
 
 
 def observe(
-    job: Job, automaton: Automaton, locate: Locator | None = None, members: Extremes | None = None
+    job: Job,
+    automaton: Automaton,
+    locate: Locator | None = None,
+    members: Extremes | None = None,
+    *,
+    reliable: bool = False,
 ) -> Automaton:
-    """By default a prefix is where the automaton takes it. `members` are known already."""
+    """By default a prefix is where the automaton takes it. `members` are known already.
+
+    A `reliable` automaton has passed tests on the sample, so its labels can stand in for those of
+    a black box, unless queries ask for the network's own.
+    """
     network, sample, rng = job.network, job.sample, np.random.default_rng(job.options.seed)
     extremes = members or Extremes(*automaton.scores.shape)
     costs = network.cost.tokens(sample.lengths)
-    capped = network.cost.rereads and not job.focus.ranges and costs.sum() > REREAD_TOKENS
+    trusted = reliable and job.focus.conditions is None
+    most = CHEAP_TOKENS if trusted else REREAD_TOKENS
+    capped = network.cost.rereads and not job.focus.ranges and costs.sum() > most
     readable = sample
     if capped or job.budget.limited:  # whatever is read must be a fair part
         order = rng.permutation(len(sample))
         sample = readable = sample.select(order)
         if capped:
-            readable = sample.select(np.flatnonzero(np.cumsum(costs[order]) <= REREAD_TOKENS))
+            fits = np.cumsum(costs[order]) <= (0 if trusted else most)
+            readable = sample.select(np.flatnonzero(fits))
 
     paths, tops, read = [], [], 0
     with suppress(OutOfTime):
@@ -67,6 +80,9 @@ def observe(
         paths.append(random_path(automaton, chunk, rng))
         tops.append(automaton.top.astype(np.int32)[paths[-1]])
         counted += len(chunk)
+        if capped and not trusted:  # one call for each sequence keeps `finally` exact
+            with suppress(OutOfTime), network.until(deadline):
+                tops[-1][chunk.whole_prefixes] = network.answers(chunk, every_prefix=False).top
 
     notes, ranges = automaton.provenance.notes, extremes.around(automaton.scores)
     if read < len(sample):
@@ -74,7 +90,7 @@ def observe(
         note = (
             f"The network read {read:,} of the {len(sample):,} sequences at every step, so states "
             f"have no ranges of scores. The counts of {counted - read:,} more have the "
-            "automaton's labels."
+            "automaton's labels. For ranges, extract with queries that mention a score."
         )
         notes, sample = [*notes, note], sample.select(np.arange(counted))
     path, top = np.concatenate(paths), np.concatenate(tops)

@@ -112,16 +112,42 @@ def test_a_random_machine_behind_a_black_box_is_recovered(seed):
     )
 
 
-def test_a_few_flipped_outputs_do_not_inflate_the_machine():
+@pytest.mark.parametrize(
+    ("longest", "options"),
+    [(20, {"kind": "moore"}), (12, {"kind": "moore"}), (12, {}), (20, {"states": 64})],
+)
+def test_a_few_flipped_outputs_do_not_inflate_the_machine(longest, options):
     def noisy_parity(text):
-        flipped = len(text) > 9 and zlib.crc32(text.encode()) % 100 == 0
+        flipped = len(text) > 0 and zlib.crc32(text.encode()) % 100 == 0
         return (text.count("1") % 2 == 1) != flipped
 
     rng = np.random.default_rng(0)
-    sample = [list(rng.choice(["0", "1"], rng.integers(5, 20))) for _ in range(1500)]
-    machine = w2f.extract(rule_network(noisy_parity), sample, kind="moore")
-    assert machine.states == 2
-    assert "brought no gain" in machine.provenance.stopped
+    sample = [list(rng.choice(["0", "1"], rng.integers(1, longest))) for _ in range(400)]
+    assert w2f.extract(rule_network(noisy_parity), sample, **options).states == 2
+
+
+def test_a_rare_rule_is_not_taken_for_noise():
+    def accepts(text):
+        noise = len(text) > 9 and zlib.crc32(text.encode()) % 500 == 0
+        return ("0" * 9 in text) != noise
+
+    rng = np.random.default_rng(0)
+    sample = [list(rng.choice(["0", "1"], rng.integers(10, 20))) for _ in range(1500)]
+    machine = w2f.extract(rule_network(accepts), sample, kind="moore", states=64)
+    assert machine.predict(spelled(["1" + "0" * 9 + "11", "1" + "0" * 8 + "111"])) == ["yes", "no"]
+
+
+def test_a_black_box_is_not_reread_for_the_rarest_exceptions():
+    def accepts(text):  # rare exceptions, with no end of states behind them
+        return (text[-1:] in "abcd") != (zlib.crc32(text.encode()) % 3000 == 0)
+
+    rng, letters = np.random.default_rng(0), "abcdefgh"
+    network, sample = rule_network(accepts, letters), rng.choice(list(letters), (4000, 20)).tolist()
+    machine = w2f.extract(network, sample, kind="moore")
+    assert "99.9%" in machine.provenance.stopped
+    assert network.meter.tokens < 5 * 4000 * 20  # every prefix once would be twice that
+    wanted = ["yes" if accepts("".join(text)) else "no" for text in sample]
+    assert np.mean(np.array(machine.predict(sample)) == wanted) > 0.998
 
 
 @pytest.mark.parametrize(
@@ -141,6 +167,18 @@ def test_a_weighted_automaton_follows_the_network(word_classifier, tokens, optio
     assert w2f.score(automaton, network, sample[600:]).consistency_rate == pytest.approx(rate)
     assert set(automaton.provenance.fidelity) == {HELD_OUT, LONGER, COVERING}
     assert automaton.provenance.black_box == bool(options)
+
+
+def test_steps_share_rows_and_the_file_and_the_checker_keep_them(word_classifier, tmp_path):
+    network, sample = word_classifier(2500, 300)
+    w2f.extract(network, sample, states=40).save(tmp_path / "shared.wfa")
+    automaton = w2f.load(tmp_path / "shared.wfa")
+    assert automaton.rows.shape[0] < automaton.row_of.size * 0.6
+    weights = np.eye(automaton.states)[automaton.start]
+    for token in 5, 2400, 77:
+        weights = weights @ automaton.rows[automaton.row_of[:, automaton.token_class[token]]]
+    result = w2f.check(automaton, 'q: probability(finally c0) over "w5 w2400 w77"')["q"]
+    assert result.value == pytest.approx(weights[automaton.top == 0].sum())
 
 
 @pytest.mark.parametrize("tokens", [6, 400])

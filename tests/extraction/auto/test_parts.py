@@ -10,6 +10,7 @@ from tests.oracles import random_automaton
 from wfa2formal.automata.running import predict_steps
 from wfa2formal.extraction.auto import tuning
 from wfa2formal.extraction.auto.geometry import cluster, mixtures
+from wfa2formal.extraction.auto.sharing import shared_targets
 from wfa2formal.extraction.auto.variants import Supply
 from wfa2formal.nearest import nearest
 from wfa2formal.sequences import Sequences
@@ -21,6 +22,20 @@ def test_clusters_find_separate_clumps_and_never_mix_groups():
     points = (np.eye(4)[clump] * 10 + rng.normal(size=(400, 4)) / 10).astype(np.float32)
     member = cluster(points, np.ones(400), groups, 8, polish=3)
     assert len({*zip(member, clump, groups, strict=True)}) == len({*member}) == 8
+
+
+def test_shared_targets_are_the_means_of_near_points_and_favour_busy_cells():
+    rng = np.random.default_rng(0)
+    points, use = rng.random((20_000, 2), np.float32), np.ones(20_000)
+    use[:10] = 1e6
+    targets, row = shared_targets(points.__getitem__, use, 400, rng)
+    assert len(targets) == len(np.unique(row)) <= 400
+    for number in range(0, len(targets), 37):
+        mean = np.average(points[row == number], axis=0, weights=use[row == number])
+        assert targets[number] == pytest.approx(mean, abs=1e-5)
+    distances = np.linalg.norm(targets[row] - points, axis=1)
+    assert distances[:10].max() < 1e-3
+    assert distances.mean() < 0.03  # a square of a 400th of the area has sides of 0.05
 
 
 def test_identical_points_stay_in_one_cluster():

@@ -33,8 +33,9 @@ class Futures:
         shares = np.linspace(0, 1, SUFFIXES[network.cost.rereads]) ** 1.5
         lengths = np.ceil(longest * shares).astype(int)
         text = trie.supply.tails(lengths.sum(), 4).tokens[: lengths.sum()]
-        self._suffixes = np.split(text, np.cumsum(lengths)[:-1])
-        mean = trie.mean_scores(np.zeros(len(trie), np.int64), trie.visits)[0]
+        self._suffixes, self._glimpse = np.split(text, np.cumsum(lengths)[:-1]), text[:3]
+        visits = trie.visits[:probes]
+        mean = trie.mean_scores(np.zeros(len(visits), np.int64), visits)[0]
         self._labels = np.argsort(-mean, kind="stable")[:MOST_LABELS]
         states = trie.states[1 + rng.permutation(len(trie) - 1)[:probes]]
         answers = described = self._answers(states)
@@ -66,7 +67,11 @@ class Futures:
 
     def _vectors(self, states: States) -> np.ndarray:
         network = self._network
-        return network.summary(states)[1] if network.cost.rereads else network.hidden(states)
+        if not network.cost.rereads:
+            return network.hidden(states)
+        # The head sees only part of what is remembered, and a few tokens later another part.
+        later = network.advance(states, np.tile(self._glimpse, (len(states), 1)))
+        return np.hstack([network.summary(it)[1] for it in (states, later)])
 
     def _answers(self, states: States) -> np.ndarray:
         network, columns = self._network, []

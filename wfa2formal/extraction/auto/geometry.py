@@ -64,10 +64,12 @@ def cluster(
     return member
 
 
-def central_members(points: np.ndarray, weights: np.ndarray, member: np.ndarray) -> np.ndarray:
-    """For each cluster, the point nearest to its mean."""
+def central_members(
+    points: np.ndarray, weights: np.ndarray, member: np.ndarray, handicap: np.ndarray | float = 1
+) -> np.ndarray:
+    """For each cluster, the point nearest to its mean. `handicap` multiplies squared distances."""
     means = group_means(member, points, int(member.max()) + 1, weights)
-    return first_in_groups(member, np.square(points - means[member]).sum(axis=1))
+    return first_in_groups(member, handicap * np.square(points - means[member]).sum(axis=1))
 
 
 def mixtures(points: np.ndarray, anchors: np.ndarray) -> csr_array:

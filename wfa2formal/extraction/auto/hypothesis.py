@@ -24,6 +24,8 @@ class Hypothesis:
     learner: str
     # The learner found no input on which more states would change the top label.
     closed: bool = False
+    # It is right on nearly all tested inputs, and the rest would cost a black box too much.
+    settled: bool = False
     # The state of any prefix, where that is cheap to tell.
     locate: Locator | None = None
 

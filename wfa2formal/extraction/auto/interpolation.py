@@ -27,12 +27,12 @@ from wfa2formal.extraction.job import Job
 from wfa2formal.networks import Capability, Outputs
 from wfa2formal.sequences import Sequences
 
-# Keyed by whether the network rereads, which makes each point cost a dozen whole inputs.
-NODES = {False: 30_000, True: 4000}
+NODES = {False: 30_000, True: 8000}  # by whether the network rereads each node's whole prefix
 NODES_PER_STATE = 15  # so that a cluster has a centre to speak of
 K_MEANS_STEPS = 4  # the halving has done most of the work
 PROBES_PER_STATE, LEAST_PROBES, MOST_PROBES = 16, 3000, 8000  # nodes that the futures are fitted on
 ROWS_PER_STATE, LEAST_ROWS = 200, 30_000  # beyond that many, cells share rows
+FREE_DEPTH = 4  # added to an anchor's length, so that the shortest are not all that count
 
 
 class Interpolation:
@@ -55,7 +55,7 @@ class Interpolation:
         points = NODES[network.cost.rereads] + probe_count(network) * len(network.alphabet)
         points += states * class_count(job, states)
         suffixes = SUFFIXES[network.cost.rereads]
-        return points + LEAST_PROBES * suffixes if shows_vectors(network) else points * suffixes
+        return 2 * points + LEAST_PROBES * suffixes if shows_vectors(network) else points * suffixes
 
     def grow(self, states: int) -> Hypothesis:
         trie, known = self._trie, len(self._points)
@@ -65,7 +65,9 @@ class Interpolation:
         groups, own_start = self._groups(states)
         member = cluster(points, weights, groups, states, K_MEANS_STEPS)
         partition = Partition.of(trie, member, weights)
-        anchors = central_members(points, weights, partition.state)
+        # A network that rereads its anchors for every token class prefers short ones.
+        handicap = FREE_DEPTH + trie.depth[: len(points)] if trie.network.cost.rereads else 1
+        anchors = central_members(points, weights, partition.state, handicap)
         # No step returns to a start state of its own.
         entered = np.flatnonzero((anchors != ROOT) | (not own_start))
         self._token_class, self._representatives = self._classes.grouped(

@@ -2,22 +2,17 @@
 
 import logging
 import time
-from functools import cached_property
 
 import numpy as np
 
 from wfa2formal.automata import RowSource
-from wfa2formal.automata.ranking import Ranker
-from wfa2formal.automata.running import distributions
 from wfa2formal.deadline import OutOfTime
 from wfa2formal.extraction.auto.hypothesis import Hypothesis, Learner
 from wfa2formal.extraction.auto.interpolation import Interpolation
-from wfa2formal.extraction.auto.labelling import LabelledInputs, label_inputs
 from wfa2formal.extraction.auto.observation_tree import ObservationTree
-from wfa2formal.extraction.auto.splitting import SCORE_WEIGHT, Splitting
+from wfa2formal.extraction.auto.splitting import Splitting
+from wfa2formal.extraction.auto.validation import Validation
 from wfa2formal.extraction.job import Job
-from wfa2formal.extraction.tracing import subsample
-from wfa2formal.sequences import Sequences
 
 log = logging.getLogger(__name__)
 
@@ -27,46 +22,12 @@ RACE_FROM = 64  # states; below this, which learner leads says little
 RACE_MARGIN = 1.15  # a learner with this many times the leader's error drops out
 RACE_ERROR = 0.035  # below this, a second learner is not worth its time
 NEAR_BEST_RATIO, NEAR_BEST_GAP = 1.05, 0.001  # errors this close differ by chance
-VALIDATION_PREFIXES = 20_000  # every hypothesis is run on them
+NOISE = 0.03  # an automaton that errs no more may be the rule behind a noisy network
+NOISE_GROWTH, NOISE_GAIN = 4, 0.8  # so many times its states must leave this share of its error
+STATE_PRICE = 0.001  # the error that a state must remove there, as a real exception would
 OUT_OF_TIME = "the time budget ran out"
-
-
-class Validation:
-    """Scores hypotheses on sequences that no learner sees, padded out with variants."""
-
-    def __init__(
-        self, job: Job, trie: ObservationTree, unseen: Sequences, rng: np.random.Generator
-    ) -> None:
-        self._trie, self._unseen, self._rng = trie, unseen, rng
-        self._budget = job.budget
-        self.errors: dict[Hypothesis, float] = {}
-
-    @cached_property
-    def _labelled(self) -> LabelledInputs:
-        inputs = subsample(self._unseen, VALIDATION_PREFIXES, self._rng)
-        if (missing := VALIDATION_PREFIXES - inputs.prefix_count) > 0:
-            inputs = Sequences.chain(inputs, self._trie.supply.variants(missing))
-        return label_inputs(self._trie.network, self._budget.part(inputs, 0.3), self._rng)
-
-    def error(self, hypothesis: Hypothesis) -> float:
-        """The share of wrong top labels and, for a weighted automaton, a little for confidence."""
-        if hypothesis not in self.errors:
-            automaton, labelled = hypothesis.automaton, self._labelled
-            weight = labelled.per_prefix(labelled.weight)
-            top = labelled.per_prefix(labelled.top)
-            confidence = labelled.per_prefix(labelled.confidence)
-            state_confidence, error = automaton.scores.max(axis=1), 0.0
-            ranker = Ranker(automaton.final)
-            for prefixes, states in distributions(automaton, labelled.inputs):
-                loss = ranker(states)[:, 0] != top[prefixes]
-                if automaton.kind == "wfa":
-                    loss = loss + SCORE_WEIGHT * abs(
-                        states @ state_confidence - confidence[prefixes]
-                    )
-                error += float(weight[prefixes] @ loss)
-            log.info("%d states by %s: error %.4f", automaton.states, hypothesis.learner, error)
-            self.errors[hypothesis] = error
-        return self.errors[hypothesis]
+CLOSED = "no tested input calls for another state"
+SETTLED = "it matches 99.9% of the tested inputs of each label"
 
 
 def most_states(job: Job, trie: ObservationTree) -> int:
@@ -111,17 +72,16 @@ def _grow(
     size = min(cap, max(2, len(np.unique(trie.outcome))))
     while True:
         # With a limit, smaller sizes serve only to compare learners or to keep to a time budget.
-        if job.states and not budget.limited and len(learners) == 1:
-            if size > race_at:
-                size = cap
-            elif job.kind == "wfa":
-                size = race_at
+        if job.states and not budget.limited and len(learners) == 1 and size > race_at:
+            size = cap
         started = time.monotonic()
         # The first hypothesis may take all the time that there is.
         with job.network.until(budget.learning if earlier else budget.end):
             rivals = [learner.grow(size) for learner in learners]
-            if rivals[0].closed:
-                return rivals[0], "no tested input calls for another state"
+            if (first := rivals[0]).closed or first.settled:
+                reason = CLOSED if first.closed else SETTLED
+                small = first.automaton.states <= RACE_FROM  # too small to be a list of exceptions
+                return (first, reason) if small else _denoised(validation, first, earlier, reason)
             earlier.append(rivals[0])
             if job.out_of_time or RowSource.GUESSED in rivals[0].automaton.row_source:
                 raise OutOfTime
@@ -131,8 +91,9 @@ def _grow(
                     learners.append(Interpolation(job, trie, cap, rng))
                     rivals.append(learners[-1].grow(size))
             earlier[-1] = leader = min(rivals, key=error) if len(rivals) > 1 else rivals[0]
-            if reason := _reason_to_stop(job, validation, earlier, size, cap):
-                return _smallest_near_best(job, validation, leader, earlier[:-1], reason)
+            if stop := _reason_to_stop(job, validation, earlier, size, cap):
+                best, reason = _smallest_near_best(job, validation, leader, earlier[:-1], stop)
+                return _denoised(validation, best, earlier, reason)
             if budget.limited:
                 error(leader)  # now, while there is time to
         # Twice the states take twice the time, and not all of that work can be interrupted.
@@ -171,6 +132,28 @@ def _smallest_near_best(
     if chosen.automaton.states < leader.automaton.states:
         reason += f"; {chosen.automaton.states:,} did about as well on unseen sequences"
     return chosen, reason
+
+
+def _denoised(
+    validation: Validation, chosen: Hypothesis, earlier: list[Hypothesis], reason: str
+) -> tuple[Hypothesis, str]:
+    """A much smaller automaton, if all that `chosen` gains is on short prefixes that it has met."""
+
+    def priced(hypothesis: Hypothesis) -> float:
+        return validation.error(hypothesis) + STATE_PRICE * hypothesis.automaton.states
+
+    most = chosen.automaton.states // NOISE_GROWTH
+    small = [it for it in earlier if it.automaton.states <= most and it.learner == Splitting.name]
+    rule = min(small, key=priced, default=None)
+    if rule is None or validation.error(rule) > NOISE or priced(chosen) < priced(rule):
+        return chosen, reason
+    if (
+        not 0
+        < validation.long_error(rule)
+        <= min(NOISE, validation.long_error(chosen) / NOISE_GAIN)
+    ):
+        return chosen, reason
+    return rule, f"more than {rule.automaton.states:,} states only memorised exceptions"
 
 
 def _is_near(error: float, best: float) -> bool:

@@ -5,6 +5,8 @@ token followed by the suffix that parts those leaves tells the members apart. Fo
 learned a regular language this ends at the minimal machine.
 """
 
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -33,7 +35,8 @@ from wfa2formal.extraction.tracing import subsample
 from wfa2formal.sequences import Sequences
 
 LEAST_NODES = 3000  # enough to show the common outcomes before the first split
-NODES_PER_ROW = 25  # so that a row's shares are more than noise
+# So that a row's shares are more than noise. A black box's Moore machine needs only the greatest.
+NODES_PER_ROW = {False: 25, True: 8}
 GROWTH_PER_ROUND = 1 / 6  # of the leaves; splits in one round cannot take account of each other
 TAILS, TAIL_LENGTH = 96, 24  # on which a stray step's harm is estimated, in little time
 SUFFIX_DISCOUNT = 0.2  # a difference that only a long suffix shows matters to few inputs
@@ -42,6 +45,8 @@ SCORE_TOLERANCE = 0.01  # the mean error in a probability that is not worth more
 SURPLUS_LEAVES = 1.5  # minimising a Moore machine makes room for this many leaves a state
 TESTED_PREFIXES, TESTED_VARIANT_PREFIXES = 200_000, 20_000  # before a machine counts as exact
 COUNTEREXAMPLES_PER_ROUND = 16  # the shortest; one split often mends many
+PATIENCE = 100_000  # tokens that a black box may read without mending a tested input
+NEGLIGIBLE = 0.001  # of the tested inputs of each outcome; sizing could not tell it from none
 
 Candidate = tuple[float, int, Discriminator]  # the error that it would remove, the state, the test
 
@@ -61,6 +66,7 @@ class Splitting:
         self._barren: set[tuple[int, Discriminator]] = set()
         self._fitting: Hypothesis | None = None  # the latest Moore machine within its limit
         self._table: tuple[Partition, csr_array] | None = None  # the latest
+        self._fewest_wrong, self._patience_ends = np.inf, 0  # on the equivalence tests
         self._guessed = np.zeros(0, np.int64)  # its rows that there was no time to ask about
 
     def grow(self, states: int) -> Hypothesis:
@@ -75,12 +81,13 @@ class Splitting:
     def _grow(self, states: int) -> Hypothesis:
         job, tree, moore = self._job, self._tree, self._job.kind == "moore"
         most_leaves = int(SURPLUS_LEAVES * states) + 1 if moore else states
+        nodes_per_row = NODES_PER_ROW[moore and job.network.cost.rereads]
         # A start state without an output may only merge away after one more split.
         least_room = int(moore and not job.network.answers_empty)
         while True:
             # Few large additions to the observation tree take fewer calls than many small ones.
             coming = min(states, 1 << tree.leaves.bit_length())
-            self._trie.fill(NODES_PER_ROW * coming * self._tokens)
+            self._trie.fill(nodes_per_row * coming * self._tokens)
             self._table = self._tabulate(most_leaves if self._fitting else states)
             partition, counts = self._table
             size = len(partition)
@@ -98,10 +105,27 @@ class Splitting:
                 self._trie.add(mistakes)
                 if len(self._trie) == known:
                     return self._hypothesis(partition, counts, closed=not len(mistakes))
+            elif self._settled(partition, counts):
+                return replace(self._hypothesis(partition, counts), settled=True)
             elif count <= 0 or job.out_of_time:
                 return self._hypothesis(partition, counts)
             else:
                 self._barren |= {(leaf, tests[leaf]) for leaf in tree.split(tests)}
+
+    def _settled(self, partition: Partition, counts: csr_array) -> bool:
+        """Whether next to no tested input goes wrong, and a black box has tried long enough."""
+        job, meter = self._job, self._job.network.meter
+        if not job.network.cost.rereads or len(job.focus.inputs) or job.budget.limited:
+            return False
+        outcomes = np.concatenate([labelled.outcome for labelled in self._equivalence_tests])
+        wrong = np.concatenate([*self._wrong(partition, counts)])
+        if wrong.sum() < self._fewest_wrong:
+            self._fewest_wrong, self._patience_ends = wrong.sum(), meter.tokens + PATIENCE
+        return (
+            meter.tokens > self._patience_ends
+            and bool((np.bincount(outcomes, wrong) <= NEGLIGIBLE * np.bincount(outcomes)).all())
+            and not (job.kind == "wfa" and self._score_tests(partition, 1))
+        )
 
     def _tabulate(self, most_leaves: int) -> tuple[Partition, csr_array]:
         """The states, and the weight of the steps from each (state, token) to each state."""
@@ -214,12 +238,18 @@ class Splitting:
         variants = budget.part(trie.supply.variants(TESTED_VARIANT_PREFIXES), 0.2)
         return [whole, label_inputs(trie.network, variants, rng, outcome_of=trie.outcome_of)]
 
-    def _mistakes(self, partition: Partition, counts: csr_array) -> Sequences:
-        """The shortest tested inputs that the machine gets wrong."""
-        successor, found = heaviest(counts).reshape(len(partition), -1), []
+    def _wrong(self, partition: Partition, counts: csr_array) -> Iterator[np.ndarray]:
+        """For each of the equivalence tests, the places at which the machine errs, as a mask."""
+        successor = heaviest(counts).reshape(len(partition), -1)
         for labelled in self._equivalence_tests:
             path = walk(successor, partition.state[ROOT], labelled.inputs)
-            wrong = labelled.places[partition.outcome[path[labelled.places]] != labelled.outcome]
+            yield partition.outcome[path[labelled.places]] != labelled.outcome
+
+    def _mistakes(self, partition: Partition, counts: csr_array) -> Sequences:
+        """The shortest tested inputs that the machine gets wrong."""
+        found, tests = [], self._equivalence_tests
+        for labelled, mask in zip(tests, self._wrong(partition, counts), strict=True):
+            wrong = labelled.places[mask]
             shortest = wrong[np.argsort(labelled.inputs.depths[wrong], kind="stable")]
             found.append(labelled.inputs.prefixes(shortest[:COUNTEREXAMPLES_PER_ROUND]))
         return Sequences.chain(*found)
