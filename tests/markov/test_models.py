@@ -52,7 +52,7 @@ def test_choices_name_their_commonest_token():
     model = input_model(input_layout(AUTOMATON, "any"))
     first = model.choice_state == model.initial
     tokens = AUTOMATON.alphabet.decode(model.choice_token[first])
-    assert dict(zip(tokens, model.choice_size[first], strict=True)) == {"a": 1, "c": 2}
+    assert sorted(tokens) == ["a", "c"]
     assert (model.choice_token == END).sum() == model.labels["end"].sum() == 3
     assert ((model.choice_token >= 0) == (model.rewards["steps"] == 1)).all()
 

@@ -156,7 +156,6 @@ def compose(referee: Referee, controller: Controller, deadline: Deadline) -> Com
         rewards={"gain": np.concatenate(gains) * ~stopped},
         automaton_state=nothing,
         choice_token=nothing,
-        choice_size=np.zeros(count, np.int64),
     )
     undecidable = bool((stopped & (outcome == OPEN)).any())
     return Composition(referee, model, outcome, np.concatenate(origins), undecidable, lingers)

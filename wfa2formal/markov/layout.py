@@ -60,7 +60,7 @@ class ModelLayout:
         sizes = kernel.branch_counts if kernel.chosen else np.diff(kernel.steps.indptr)
         if (count := int(sizes[self._moves.place].sum())) > MAX_TRANSITIONS:
             raise too_many_transitions(f"{count:,}")
-        rows, counts, tokens, sizes, steps = self._choices() if kernel.chosen else self._chain()
+        rows, counts, tokens, steps = self._choices() if kernel.chosen else self._chain()
         return Model(
             kind="mdp" if kernel.chosen else "dtmc",
             transitions=rows,
@@ -69,7 +69,6 @@ class ModelLayout:
             rewards={"steps": steps},
             automaton_state=np.append(kernel.nodes.state, NONE)[self.nodes],
             choice_token=tokens,
-            choice_size=sizes,
         )
 
     @property
@@ -145,7 +144,7 @@ class ModelLayout:
         branch_move = np.repeat(move, np.diff(drawn.indptr))
         return self.place[self.product.targets(moves, branch_move, drawn.indices)]
 
-    def _chain(self) -> tuple[csr_array, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    def _chain(self) -> tuple[csr_array, np.ndarray, np.ndarray, np.ndarray]:
         product, moves, pattern = self.product, self._moves, self.product.pattern
         move, targets, weights = product.steps(moves)
         owners = moves.owner[move]
@@ -161,9 +160,9 @@ class ModelLayout:
         totals = _normalise(rows)
         steps = np.bincount(owners, weights, self.states) / totals
         ones = np.ones(self.states, np.int64)
-        return rows, ones, NONE * ones, 0 * ones, steps
+        return rows, ones, NONE * ones, steps
 
-    def _choices(self) -> tuple[csr_array, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    def _choices(self) -> tuple[csr_array, np.ndarray, np.ndarray, np.ndarray]:
         kernel, (enders, terminals, _) = self.product.kernel, self._exits
         branches = np.cumsum(kernel.branch_counts[self._moves.place])
         cuts = np.flatnonzero(np.diff(branches // _CHUNK)) + 1
@@ -185,8 +184,8 @@ class ModelLayout:
         owner = np.concatenate([*owners, enders])
         order = np.argsort(owner, kind="stable")
         tokens = np.append(kernel.draw_token[entries], np.where(enders < len(self.kept), END, NONE))
-        sizes = np.append(kernel.draws.data[entries], np.zeros(len(enders))).astype(np.int32)[order]
-        return rows[order], np.bincount(owner), tokens[order], sizes, (sizes > 0).astype(np.float64)
+        reads = order < len(entries)
+        return rows[order], np.bincount(owner), tokens[order], reads.astype(np.float64)
 
 
 def _normalise(rows: csr_array) -> np.ndarray:

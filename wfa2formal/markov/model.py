@@ -31,7 +31,6 @@ class Model:
     rewards: dict[str, np.ndarray]  # each (choices,)
     automaton_state: np.ndarray  # (states,) or NONE
     choice_token: np.ndarray  # (choices,) the commonest token that makes it, END or NONE
-    choice_size: np.ndarray  # (choices,) how many tokens make it; 0 for END and NONE
     initial: int = 0
 
     def __post_init__(self) -> None:
