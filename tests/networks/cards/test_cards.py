@@ -224,6 +224,7 @@ def test_init_finds_the_class_and_its_arguments(module, cli, tmp_path):
     assert card["arguments"] == expected["arguments"] | {"width": 3}
     assert (card["task"], card["unknown"]) == ("classifier", "<unk>")
     assert "# temperature = 1.0" in text
+    assert outcome.out.endswith("wfa2formal verify cards/n.toml SAMPLE QUERIES\n")
     assert Network.from_card("cards/n.toml").digest == digest(module)
     again = cli("init", "model.py", "weights.pt", "-o", "cards/n.toml")
     assert again.status == 2 and "exists already" in again.err

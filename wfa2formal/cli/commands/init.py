@@ -46,6 +46,7 @@ def init(
         f"{read_text(output, 'card')}\n"
         f"Wrote {output}: a {network.task.replace('-', ' ')} with {inputs} and "
         f"{len(network.labels):,} labels.\n{network.description}\n"
-        "Check the task, the guessed keys and the defaults against your training, then run:\n"
-        f"wfa2formal extract {output} SAMPLE -o network.wfa"
+        "Check the task, the guessed keys and the defaults against your training.\n"
+        "Then put queries such as `share: probability(finally LABEL)` in a file, and run:\n"
+        f"wfa2formal verify {output} SAMPLE QUERIES"
     )
