@@ -222,6 +222,15 @@ def test_predict_takes_other_formats_from_a_pipe(cli, files, monkeypatch, conten
     assert cli("predict", "filter.wfa", "-").out.split() == ["toxic", "clean"]
 
 
+@pytest.mark.parametrize(
+    ("good", "bad"), [(b"you idiot\n", b"idiut\n"), (b'"you idiot"\n', b"{oops\n")]
+)
+def test_predict_answers_the_lines_before_a_bad_one(cli, files, monkeypatch, good, bad):
+    monkeypatch.setattr(sys, "stdin", TextIOWrapper(BytesIO(60 * good + bad + good)))
+    outcome = cli("predict", "filter.wfa", "-")
+    assert (outcome.status, outcome.out) == (2, 60 * "toxic\n") and "line 61" in outcome.err
+
+
 QUANTISING = """
 import torch, model, safetensors.torch
 def quantised(**sizes):

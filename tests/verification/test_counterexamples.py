@@ -46,6 +46,17 @@ def test_the_file_reads_back_and_its_text_stays_text(tmp_path, ending):
         assert json.loads(path.read_text().splitlines()[-1])["label"] == "=bad"
 
 
+def test_a_very_long_counterexample_reads_back(tmp_path):
+    token, limit = "long" * 40_000, csv.field_size_limit()
+    network = w2f.Network.from_function(
+        lambda text: [0, 1], vocabulary=[token], labels=["ok", "no"]
+    )
+    results = w2f.verify(network, [[token]], "q: certain(finally ok) over any")
+    results.write_counterexamples(tmp_path / "found.csv")
+    assert list(w2f.read_sequences(tmp_path / "found.csv")) == [[token]]
+    assert csv.field_size_limit() == limit
+
+
 def test_a_table_holds_tokens_that_no_text_file_can(tmp_path):
     tokens = ["nul\0", "\ud800"]
     network = w2f.Network.from_function(lambda text: [0, 1], vocabulary=tokens, labels=["ok", "no"])

@@ -6,6 +6,8 @@ from unicodedata import normalize
 
 from wfa2formal.alphabet import Text
 
+MAX_LINE_CHARACTERS = 1 << 26  # a file without line ends must not fill the memory
+
 Line = tuple[int, str]  # its number, from 1, and its text with the line end
 Row = tuple[int, Any]  # the line where a sequence stands, or 0, and the sequence
 

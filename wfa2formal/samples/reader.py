@@ -18,9 +18,8 @@ from typing import IO, Any
 from wfa2formal.errors import FileError, LimitError, SampleError
 from wfa2formal.files import FilePath, as_text, not_text, reading
 from wfa2formal.samples import arrays, benchmarks, json_rows, tables
-from wfa2formal.samples.lines import Line, Row, plain_rows
+from wfa2formal.samples.lines import MAX_LINE_CHARACTERS, Line, Row, plain_rows
 
-MAX_LINE_CHARACTERS = 1 << 26  # a file without line ends must not fill the memory
 _HEAD_LINES = tables.HEADER_LINES  # from which the format is recognised
 
 

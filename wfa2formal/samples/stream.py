@@ -2,17 +2,19 @@
 
 import io
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain
-from typing import Any
+from typing import Any, TypeVar
 
 from wfa2formal.alphabet import Sample
-from wfa2formal.errors import LimitError, SampleError
+from wfa2formal.errors import FileError, LimitError, SampleError
 from wfa2formal.files import as_text, reading
 from wfa2formal.samples import arrays, benchmarks, json_rows, tables
-from wfa2formal.samples.lines import Line, Row, plain_rows
-from wfa2formal.samples.reader import MAX_LINE_CHARACTERS, SampleFile
+from wfa2formal.samples.lines import MAX_LINE_CHARACTERS, Line, Row, plain_rows
+from wfa2formal.samples.reader import SampleFile
+
+Answer = TypeVar("Answer")
 
 _ORIGIN = "standard input"
 _READ_BYTES = 1 << 20  # at most; a pipe gives what it has
@@ -30,10 +32,15 @@ class _Part(list[Any]):
         return f"{_ORIGIN}, line {self._lines[index]}"
 
 
-def arriving(column: str | None) -> Iterator[Sample]:
-    """Plain lines and JSON Lines come as they arrive. Any other format is read to its end first."""
+def answered(
+    column: str | None, answer: Callable[[Sample], list[Answer]]
+) -> Iterator[list[Answer]]:
+    """Plain lines and JSON Lines are answered as they arrive, up to the first bad one.
+
+    Any other format is read to its end first.
+    """
     if sys.stdin is None:
-        yield SampleFile("-", column)
+        yield answer(SampleFile("-", column))
     blocks = _blocks()
     begun = next(blocks, b"")
     while begun.isspace() and (more := next(blocks, b"")):
@@ -42,17 +49,38 @@ def arriving(column: str | None) -> Iterator[Sample]:
     head = head[: tables.HEADER_LINES]
     is_json = bool(head) and json_rows.recognised(head)
     if not is_json and (column is not None or not head or _may_have_header(head)):
-        yield SampleFile("-", column, begun=b"".join(chain([begun], blocks)))
+        yield answer(SampleFile("-", column, begun=b"".join(chain([begun], blocks))))
         return
-    done = 0
-    for block in chain([begun], blocks):
-        lines, done = iter(_lines(block, done)), done + block.count(b"\n")
+
+    def on_block(block: bytes, done: int) -> list[Answer]:
+        lines = iter(_lines(block, done))
         try:
             rows = list(json_rows.rows(lines, column, "") if is_json else plain_rows(lines))
         except SampleError as error:
             raise SampleError(f"{_ORIGIN}, {error}") from error
-        if rows:
-            yield _Part(rows)
+        return answer(_Part(rows)) if rows else []
+
+    done = 0
+    for block in chain([begun], blocks):
+        try:
+            yield on_block(block, done)
+        except (SampleError, FileError):
+            yield _before_bad_line(block, done, on_block)
+            raise
+        done += block.count(b"\n")
+
+
+def _before_bad_line(
+    block: bytes, done: int, on_block: Callable[[bytes, int], list[Answer]]
+) -> list[Answer]:
+    """Nothing, if the fault is not that of one line, as when most tokens are unknown."""
+    answers: list[Answer] = []
+    for number, line in enumerate(io.BytesIO(block), done):
+        try:
+            answers += on_block(line, number)
+        except (SampleError, FileError):
+            return answers
+    return []
 
 
 def _may_have_header(head: list[Line]) -> bool:

@@ -11,7 +11,7 @@ from wfa2formal.alphabet import Text
 from wfa2formal.errors import SampleError, suggestion
 from wfa2formal.samples import counterexamples
 from wfa2formal.samples.columns import Record, data_records, is_numeric
-from wfa2formal.samples.lines import Line, Row, same_name
+from wfa2formal.samples.lines import MAX_LINE_CHARACTERS, Line, Row, same_name
 
 SEPARATORS = ",;\t|"
 HEADER_LINES = 50  # room for the titles and notes above a header
@@ -167,7 +167,7 @@ def _records(lines: Iterable[Line], header: _TableHeader) -> Iterator[tuple[int,
     )
     number = header.line + 1
     try:
-        for cells in reader:
+        while (cells := _next_record(reader)) is not None:
             yield number, cells, '"' in latest
             number = header.line + reader.line_num + 1
     except csv.Error as error:
@@ -175,6 +175,15 @@ def _records(lines: Iterable[Line], header: _TableHeader) -> Iterator[tuple[int,
             f"line {number}: the row cannot be read ({error}). Close each quotation mark, and "
             "double those inside a quoted cell."
         ) from error
+
+
+def _next_record(reader: Iterator[list[str]]) -> list[str] | None:
+    """A cell may be as long as a line. The limit is the whole process's, so it is put back."""
+    usual = csv.field_size_limit(MAX_LINE_CHARACTERS)
+    try:
+        return next(reader, None)
+    finally:
+        csv.field_size_limit(usual)
 
 
 def _quotes_balance(lines: Iterable[Line], header: _TableHeader) -> bool:

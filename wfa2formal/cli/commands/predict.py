@@ -13,13 +13,21 @@ def predict(
     card: options.TokenizerCard = None,
 ) -> None:
     """Print the automaton's label for each sequence. Lines of - are answered as they come."""
+    from wfa2formal.alphabet import Sample
     from wfa2formal.cli.automaton_file import open_to_read_text
     from wfa2formal.report.spelling import visible
     from wfa2formal.samples import read_sequences
-    from wfa2formal.samples.stream import arriving
+    from wfa2formal.samples.stream import answered
 
     automaton = open_to_read_text(file, card)
     names = {label: visible(label) for label in automaton.labels}  # a line break would shift lines
-    for part in arriving(column) if str(sample) == "-" else [read_sequences(sample, column=column)]:
+
+    def lines(part: Sample) -> list[str]:
         rows = automaton.predict_steps(part) if steps else [[it] for it in automaton.predict(part)]
-        print("\n".join("\t".join(map(names.__getitem__, row)) for row in rows), flush=True)
+        return ["\t".join(map(names.__getitem__, row)) + "\n" for row in rows]
+
+    piped = str(sample) == "-"
+    for part in (
+        answered(column, lines) if piped else [lines(read_sequences(sample, column=column))]
+    ):
+        print("".join(part), end="", flush=True)
