@@ -1,14 +1,17 @@
 import json
+from collections import Counter
 from itertools import product
 
 import jsonschema
 import numpy as np
 import pytest
+import torch
 
 import wfa2formal as w2f
 from tests.report.test_formats import SCHEMA
 from tests.verification import networks
 from wfa2formal.errors import NetworkError, SampleError
+from wfa2formal.report.spelling import percent
 
 TOKENS, LABELS = "abc", ["x", "y", "z"]
 INPUTS = [text for length in range(1, 5) for text in product(TOKENS, repeat=length)]
@@ -72,6 +75,16 @@ def test_compare_reads_every_row_and_finds_a_shortest_difference(task, tmp_path)
     assert found.rows == [number for number, row in enumerate(sample, 1) if differs(row)]
     assert found.disagreement == len(found.rows) / 300 and found.status == 1
     assert differs(found.witness) and len(found.witness) == len(next(filter(differs, INPUTS)))
+    tops = [(old.run(row)[judged], new.run(row)[judged]) for row in sample]
+    pairs = Counter(
+        (a.top, b.top) for own, others in tops for a, b in zip(own, others, strict=True)
+    )
+    own, changed = next(pair for pair in pairs if len({*pair}) == 2)
+    share = pairs[own, changed] / sum(pairs[own, label] for label in LABELS)
+    line = (
+        f"{own} becomes {changed}: {pairs[own, changed]} ({percent(share)} of the first network's"
+    )
+    assert line in str(found)
     for ending in "json", "html", "md", "xml":
         found.write(tmp_path / f"report.{ending}")
         assert f"{len(found.rows)}" in (tmp_path / f"report.{ending}").read_text()
@@ -88,6 +101,31 @@ def test_compare_finds_a_difference_outside_the_sample():
     )
     found = w2f.compare(network, other, networks.texts(tokens, 100))
     assert (found.rows, found.status) == ([], 1) and "".join(found.witness) in ("abcdef", "abcdeg")
+
+
+class Gru(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embed, self.head = torch.nn.Embedding(3, 4), torch.nn.Linear(4, 3, bias=False)
+        self.rnn = torch.nn.GRU(4, 4, batch_first=True)
+
+    def forward(self, ids):
+        return self.head(self.rnn(self.embed(ids))[0][:, -1])
+
+
+def test_networks_without_an_output_for_the_empty_input_are_stepped_together():
+    torch.manual_seed(0)
+    module, machine = Gru(), networks.elman(0)
+    network = w2f.Network.from_module(module, vocabulary=[*TOKENS], labels=LABELS)
+    other, query = machine.network(TOKENS, LABELS), "q: probability(finally agree) over any{1,4}"
+    results = w2f.verify(network, ["a"], query, against=other)
+    assert "is stepped" in results.verification.network_description
+    tops = (module(torch.tensor([[*map(TOKENS.index, text)]])).argmax() for text in INPUTS)
+    same = [LABELS[top] == machine.run(it)[-1].top for top, it in zip(tops, INPUTS, strict=True)]
+    assert results["q"].network.estimate == pytest.approx(np.mean(same))
+    with pytest.raises(SampleError, match="is empty"):
+        rows = "q: certain(finally unchanged) over row for row in sample"
+        w2f.verify(other, [["a"], []], rows, against=network)
 
 
 def test_networks_are_alike_only_by_proof():

@@ -34,7 +34,7 @@ class NetworkPair(Network):
             capabilities=capabilities,
             obstacles=({} if resumes else {Capability.RESUME: obstacle})
             | {Capability.BOUNDS: "they do not cover two networks side by side"},
-            takes_empty=first.answers_empty and other.answers_empty,
+            takes_empty=True,  # each gives what stands for its own output, as it does when stepped
         )
         self.own_labels = first.labels
         labels = (*first.labels, *map(of_other, first.labels))
@@ -52,6 +52,7 @@ class NetworkPair(Network):
             ),
         )
         self.alphabet, self.stop_label = alphabet, first.stop_label
+        self.answers_empty = first.answers_empty and other.answers_empty
 
     def tops(self, scores: np.ndarray, top: np.ndarray) -> np.ndarray:
         return np.column_stack([top, scores[:, len(self.own_labels) :].argmax(axis=1)])
@@ -151,7 +152,7 @@ def _require_comparable(first: Network, other: Network) -> None:
 
 def _own_token(alphabet: Alphabet, token: str) -> int | None:
     """The one known token that a network makes of another network's."""
-    words = alphabet.words([token])
+    words = [token] if token in alphabet.ids else alphabet.words([token])
     return alphabet.find(words[0]) if len(words) == 1 else None
 
 

@@ -19,7 +19,8 @@ def lines(comparison: Comparison) -> list[str]:
         listed = ", ".join(map(str, comparison.rows[:MAX_LISTED_ROWS]))
         found.append(f"  rows: {listed}{f' and {more:,} more' * (more > 0)}")
     for own, other, count, share in changes(comparison):
-        found.append(f"  {name(own)} becomes {name(other)}: {count:,} ({percent(share)})")
+        part = f"{percent(share)} of the first network's {name(own)} predictions"
+        found.append(f"  {name(own)} becomes {name(other)}: {count:,} ({part})")
     return found
 
 
