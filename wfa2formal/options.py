@@ -117,6 +117,7 @@ class VerificationOptions(ExtractionOptions):
 
 
 LOOP_OPTIONS = ("states", "seed", "time_budget", "accept", "require", "calls", "samples", "rounds")
+LOOP_CALLS = 1_500_000  # for one query's unfoldings, by default
 
 
 def taking(

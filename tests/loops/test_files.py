@@ -1,6 +1,7 @@
 """PRISM files, good and bad, and the command with its reports."""
 
 import json
+import re
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -147,8 +148,12 @@ def test_the_command_writes_every_report(cli):
     assert record["results"][1]["infinite"] and record["loop"]["constants"] == {"slip": "1/4"}
     assert record["repeat"]["command"] == f"wfa2formal {' '.join(command)} --samples 500"
     page, markdown = (Path(name).read_text(encoding="utf-8") for name in ("r.html", "r.md"))
-    assert "<code>x=0,gust=false</code>" in page and "A drawing of the automaton" in page
+    assert "<code>x=0,gust=false</code>" in page and "A drawing of the controller" in page
     assert "| `x=0,gust=false` | 100% |" in markdown and nasty not in page
+    shown = re.sub(r"(?s)<style>.*?</style>|<[^>]*>", "", page) + markdown + done.out
+    assert "automaton" not in shown.lower()
+    assert "memory nodes" in (usage := " ".join(cli("closed-loop", "--help").out.split()))
+    assert "[default: 1500000]" in usage and "automaton" not in usage
     assert "NAME=VALUE" in cli(*command[:-1], "slip").err
 
 

@@ -32,10 +32,11 @@ TokenizerCard = Annotated[
 ]
 
 
-def as_option(declared: Field[Any]) -> Any:
-    """A field of `wfa2formal.options` as Typer wants it."""
+def as_option(declared: Field[Any], **own_help: str) -> Any:
+    """A field of `wfa2formal.options` as Typer wants it. A command may describe some anew."""
     kind, facts = declared.type, declared.metadata
     about = f"{facts['method']}: {facts['about']}" if facts["method"] else facts["about"]
+    about = own_help.get(declared.name, about)
     if get_origin(kind) is Sequence:  # Typer has no lists of literals, and `options` checks them
         return Annotated[list[str], Option(help=about, metavar="|".join(get_args(*get_args(kind))))]
     return Annotated[kind, Option(help=about, metavar=facts["metavar"])]

@@ -13,7 +13,7 @@ from wfa2formal.loops.referee import Referee
 from wfa2formal.loops.simulation import Simulation, simulate
 from wfa2formal.loops.unfolding import WANTED_WIDTH, HistoryTree, unfoldings
 from wfa2formal.networks import Outputs
-from wfa2formal.options import VerificationOptions
+from wfa2formal.options import LOOP_CALLS, VerificationOptions
 from wfa2formal.results import Attempt, Doubt, Estimate, Gathering, LoopRun, LoopStep, Replay
 from wfa2formal.sequences import Sequences
 from wfa2formal.storm import Bounds
@@ -22,8 +22,7 @@ from wfa2formal.verification.stages.sampling import CLOSE_CALL, PILOT_SHARE
 from wfa2formal.verification.statistics.outcomes import HIT, MISS, OPEN
 from wfa2formal.verification.verdict import decide
 
-CALLS = 1_500_000  # for one query's unfoldings, by default
-SIMULATION_CALLS = 4  # times as many
+SIMULATION_CALLS = 4  # times those of its unfoldings
 HORIZON, REREAD_HORIZON = 2000, 200  # steps, unless the formula itself counts further
 LONGEST_EXAMPLE = 300  # steps; a replay calls the network on each prefix
 STATES_GATHERED = 8
@@ -35,7 +34,7 @@ class LoopCase:
     def __init__(self, referee: Referee, options: VerificationOptions, seed: int) -> None:
         self.referee, self.query, self.options = referee, referee.query, options
         self.rng, self.findings = np.random.default_rng([options.seed, seed]), Findings()
-        self.calls = options.calls or CALLS
+        self.calls = options.calls or LOOP_CALLS
         rereads, counted = referee.policy.network.cost.rereads, len(referee.monitor.successor)
         self.horizon = max(REREAD_HORIZON if rereads else HORIZON, counted)
         self.attempts: list[Attempt] = []

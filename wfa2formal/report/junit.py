@@ -48,7 +48,7 @@ def _fill(case: Element, result: Result, results: ResultSet) -> None:
         facts.append(comparison.summary(results.comparison))
     facts += [f"row {row.row}: {rows.marked(row)}" for row in rows.witnessed(result)[:ROWS_SHOWN]]
     if value := answers.automaton_value(result, 6):
-        facts.append(f"automaton: {value}")
+        facts.append(f"{wording.surrogate(results)}: {value}")
     outcome = f"{result.verdict or 'number'} ({result.evidence})"
     status = results.status_of(result)
     if status == UNDECIDED and result.verdict != "unknown":

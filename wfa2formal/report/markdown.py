@@ -6,6 +6,7 @@ import re
 
 from markupsafe import Markup
 
+from wfa2formal.report import wording
 from wfa2formal.report.recipe import Invocation, recipe
 from wfa2formal.report.spelling import visible, visible_lines
 from wfa2formal.report.templating import environment
@@ -20,7 +21,10 @@ def render(results: ResultSet, invocation: Invocation | None) -> str:
     templates = environment(autoescape=False, escape=_text)
     templates.filters.update(code=_code, fenced=_fenced)
     return templates.get_template("report.md.jinja").render(
-        results=results, automaton=results.surrogate, recipe=recipe(results, invocation)
+        results=results,
+        automaton=results.surrogate,
+        surrogate=wording.surrogate(results),
+        recipe=recipe(results, invocation),
     )
 
 

@@ -10,7 +10,7 @@ from markupsafe import Markup, escape
 
 from wfa2formal.automata import Automaton
 from wfa2formal.exports.drawing import COLOURS, NO_COLOUR, label_colours
-from wfa2formal.report import plots
+from wfa2formal.report import plots, wording
 from wfa2formal.report.picture import picture
 from wfa2formal.report.recipe import Invocation, recipe
 from wfa2formal.report.spelling import visible, visible_lines
@@ -19,22 +19,22 @@ from wfa2formal.results import ResultSet
 
 
 def render(results: ResultSet, invocation: Invocation | None) -> str:
-    return _fill(
-        "page",
-        results.surrogate,
-        results.labels,
-        results=results,
-        recipe=recipe(results, invocation),
-    )
+    return _with_results("page", results, recipe=recipe(results, invocation))
 
 
 def results_html(results: ResultSet) -> str:
     """Part of the page, for a notebook. Its styles touch nothing around it."""
-    return _fill("notebook_results", results.surrogate, results.labels, results=results)
+    return _with_results("notebook_results", results)
 
 
 def automaton_html(automaton: Automaton) -> str:
-    return _fill("notebook_automaton", automaton, automaton.labels, results=())
+    more = {"results": (), "surrogate": "automaton"}
+    return _fill("notebook_automaton", automaton, automaton.labels, **more)
+
+
+def _with_results(name: str, results: ResultSet, **more: Any) -> str:
+    more |= {"results": results, "surrogate": wording.surrogate(results)}
+    return _fill(name, results.surrogate, results.labels, **more)
 
 
 def _fill(name: str, automaton: Automaton | None, labels: tuple[str, ...], **more: Any) -> str:

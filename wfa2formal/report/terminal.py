@@ -11,7 +11,7 @@ ROWS_SHOWN, CONTEXT = 3, 5  # rows with a witness, and the tokens on either side
 
 def as_text(results: ResultSet, *, paint: Callable[[str], str] = str) -> str:
     """A table with each result's details under its row. `paint` can colour the padded verdicts."""
-    heading = ["query", "verdict", "automaton", "network", "evidence"]
+    heading = ["query", "verdict", wording.surrogate(results), "network", "evidence"]
     table = [row if results.verification else row[:3] for row in (heading, *map(_cells, results))]
     if results.verification and all(row[2] == "-" for row in table[1:]):
         table = [row[:2] + row[3:] for row in table]

@@ -13,6 +13,11 @@ def mode(results: ResultSet) -> str:
     return "closed-loop" if results.loop else "verify" if results.verification else "check"
 
 
+def surrogate(results: ResultSet) -> str:
+    """The name of what stands in for the network."""
+    return "controller" if results.loop else "automaton"
+
+
 def headline(results: ResultSet) -> str:
     claims = [result for result in results if result.verdict]
     scope = "" if results.verification else " on the automaton"

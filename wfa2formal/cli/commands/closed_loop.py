@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -6,10 +7,18 @@ from typer import Argument, Option
 
 from wfa2formal.cli import options
 from wfa2formal.errors import UsageError
-from wfa2formal.options import LOOP_OPTIONS, VerificationOptions, taking
+from wfa2formal.options import LOOP_CALLS, LOOP_OPTIONS, VerificationOptions, taking
+
+_HELP = {
+    "states": "At most this many memory nodes in the controller. [default: chosen]",
+    "calls": "Network outputs for each query's bounds; its simulation gets four times as many. "
+    f"[default: {LOOP_CALLS}]",
+    "samples": "Simulated runs for each estimate.",
+    "rounds": "Refine the controller at most this often.",
+}
 
 
-@taking(VerificationOptions, options.as_option, only=LOOP_OPTIONS)
+@taking(VerificationOptions, partial(options.as_option, **_HELP), only=LOOP_OPTIONS)
 def closed_loop(
     invocation: typer.Context,
     card: options.Card,
