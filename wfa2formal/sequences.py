@@ -125,9 +125,13 @@ class Sequences:
 
     def chunks(self, prefixes: int) -> Iterator[Sequences]:
         """Consecutive runs of sequences with about that many prefixes each."""
-        cuts = np.flatnonzero(np.diff(self.empty_prefixes // prefixes)) + 1
-        if len(self):
-            yield from map(self.select, np.split(np.arange(len(self)), cuts))
+        return map(self.select, self.parts(prefixes, np.arange(len(self))))
+
+    def parts(self, prefixes: int, indices: np.ndarray) -> list[np.ndarray]:
+        """The indices in runs, whose sequences have about that many prefixes."""
+        sizes = self.lengths[indices] + 1
+        cuts = np.flatnonzero(np.diff((np.cumsum(sizes) - sizes) // prefixes)) + 1
+        return np.split(indices, cuts) if len(indices) else []
 
     def columns(self) -> tuple[np.ndarray, Iterator[np.ndarray]]:
         """The sequences, longest first, and per step the tokens of those that reach that step."""

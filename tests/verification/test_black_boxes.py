@@ -7,6 +7,7 @@ from tests import oracles
 from tests.verification import networks
 from wfa2formal import Network, verify
 from wfa2formal.query import judge, parse
+from wfa2formal.verification import memory
 from wfa2formal.verification.runner import Runner
 from wfa2formal.verification.search.robustness import Robustness
 
@@ -78,3 +79,26 @@ def test_a_counterexample_has_the_label_of_its_whole_input(twins):
     found = verify(box, TEXTS, query)["q"].counterexamples
     assert found
     assert [it.label for it in found] == [machine.run(it.input)[-1].top for it in found]
+
+
+@pytest.mark.parametrize("room", [0, 200, 10**6])
+def test_outputs_that_are_kept_of_the_sample_change_no_answer(twins, monkeypatch, room):
+    machine, stepped, box, _ = twins
+    monkeypatch.setattr(memory, "MOST_NUMBERS", room)
+    rng, sample = random.Random(0), box.alphabet.encode(TEXTS)
+    for runner in Runner(box, sample), Runner(stepped, sample, asks_steps=bool(room)):
+        for _ in range(40):
+            drawn, rows = oracles.random_formula(rng, LABELS, TOKENS), rng.sample(range(30), 5)
+            texts = [TEXTS[row][: rng.randint(0, 12)] for row in rows]
+            goal, batch = formula_of(oracles.formula_text(drawn), box), box.alphabet.encode(texts)
+            outputs = runner.exact_outputs([goal], batch, rows=np.array(rows))
+            expected = [oracles.holds(drawn, machine.run(text)) for text in texts]
+            assert judge(goal, batch, *outputs).holds.tolist() == expected
+
+
+def test_an_estimate_and_a_search_share_one_run_of_the_sample(twins):
+    _, stepped, *_ = twins
+    sample, claim = networks.texts(TOKENS, 1000), "c: certain(always x)"
+    alone = verify(stepped, sample, claim).verification.calls
+    both = verify(stepped, sample, f"p: probability(finally x)\nq: probability(next y)\n{claim}")
+    assert both.verification.calls < alone + 500 < 2 * sum(map(len, sample))

@@ -47,6 +47,14 @@ def test_no_estimate_without_an_input_that_counts(parity):
     assert "probability 0" in never.notes[0]
 
 
+def test_an_estimate_has_an_automaton_only_if_an_option_asks_for_one(parity):
+    sample, query = networks.texts("ab", 200), "q: probability(finally odd) >= 0.1"
+    [alone] = results = verify(parity, sample, query)
+    [beside] = verify(parity, sample, query, states=4)
+    assert (alone.value, results.surrogate) == (None, None) and "automaton" not in str(results)
+    assert alone.network == beside.network and beside.value == pytest.approx(0.5, abs=0.1)
+
+
 def test_a_poor_automaton_has_no_veto(parity):
     sample, query = networks.texts("ab", 600), "q: probability(finally odd) over any{30} >= 0.1"
     constant = extract(parity, sample, states=1)
@@ -77,7 +85,7 @@ def test_a_model_too_large_for_storm_still_gets_the_networks_answer(parity, monk
         found: possible(finally odd) over any{40}
         tested: probability(finally odd) over any{40} >= 0.5
     """
-    results = verify(parity, networks.texts("ab", 20), queries, calls=2000)
+    results = verify(parity, networks.texts("ab", 20), queries, calls=2000, states=64)
     assert [one.value for one in results] == [None, 0.5, None, None]
     assert [one.verdict for one in results] == ["holds", None, "holds", "unknown"]
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from wfa2formal.query.formulas import horizon, is_about_last_step
 from wfa2formal.results import Replay
 from wfa2formal.sequences import Sequences
 from wfa2formal.verification.findings import Witness
+from wfa2formal.verification.memory import SampleMemory
 
 # Batches round differently from single calls. A score s may move by this share of min(s, 1 - s).
 LEAST_ROUNDING = 1e-4
@@ -22,21 +23,28 @@ ROUNDING_SAFETY = 8  # times the largest difference seen on the probes
 PROBES, PROBE_LENGTH = 4, 24  # long enough for rounding to build up
 REPLAY_COST = 200  # a plain call takes about as long as this many outputs of a batch
 CONFIRMATIONS = 4  # replays for one batch; if so many fail, the rest are ties too
+FULL_CALL = 32  # with so many inputs of each length, calls on whole inputs are faster than steps
 
 _NUMBERS_PER_BATCH, _MOST_ROWS = 1 << 22, 1 << 15  # larger batches only fall out of the cache
-_NUMBERS_REMEMBERED, _CALLS_REMEMBERED = 1 << 24, 4096  # 64 MB of scores; a few long witnesses
+_CALLS_REMEMBERED = 4096  # a few long witnesses
 _SCORE_STEP = 2.0**-22  # a few units in the last place of a float32
 
 
 class Runner:
-    """A network, and the sample of typical inputs for it."""
+    """A network, and the sample of typical inputs for it.
 
-    def __init__(self, network: Network, sample: Sequences) -> None:
+    If some query `asks_steps` before the last, a run of the sample for another keeps them too.
+    """
+
+    def __init__(self, network: Network, sample: Sequences, *, asks_steps: bool = False) -> None:
         self.network, self.sample = network, sample
         self.rows = int(np.clip(network.cost.rows(_NUMBERS_PER_BATCH), 64, _MOST_ROWS))
+        # Of whole inputs, which leave no states behind.
+        self.prefixes = int(np.clip(_NUMBERS_PER_BATCH // len(network.labels), 256, 8 * _MOST_ROWS))
         self._replayed = self._saved = 0
+        self._memory = SampleMemory(sample, len(network.labels))
+        self._keeps_steps = asks_steps and not network.cost.rereads  # then they come free
         self._plain_output = lru_cache(_CALLS_REMEMBERED)(self._call_plainly)
-        self._remembered: dict[tuple[str, bool], Outputs] = {}
 
     @property
     def work(self) -> int:
@@ -77,40 +85,43 @@ class Runner:
         *,
         ends_only: bool,
         steps: float = math.inf,
-        shared: bool = False,
+        rows: np.ndarray | None = None,
         plainly: bool = False,
     ) -> Outputs:
         """The outputs per prefix. If `ends_only`, each input's last stands for its earlier ones.
 
-        The output after so many `steps` stands for the later ones. A batch that is `shared` with
-        other queries is run once, as far as memory allows.
+        The output after so many `steps` stands for the later ones. Inputs that begin the
+        sample's `rows` are run once for all queries, as far as memory allows.
         """
-        shared = shared and batch.vectors is None
-        thrifty = self.network.cost.rereads or not shared
-        if thrifty and not ends_only and steps < batch.lengths.max(initial=0):
+        if not ends_only and steps < batch.lengths.max(initial=0):
             cut = batch.select(np.arange(len(batch)), np.minimum(batch.lengths, int(steps)))
             starts = np.repeat(cut.empty_prefixes, batch.lengths + 1)
-            outputs = self.outputs(cut, ends_only=False, shared=shared, plainly=plainly)
+            outputs = self.outputs(cut, ends_only=False, rows=rows, plainly=plainly)
             return outputs.at(starts + np.minimum(batch.depths, int(steps)))
-        ends_only = ends_only and thrifty
-        key = batch.digest() if shared else "", ends_only
-        if key in self._remembered:
-            self._saved += len(batch) if ends_only else batch.prefix_count
-            return self._remembered[key]
-        outputs = self.network.answers(batch, every_prefix=not ends_only, plainly=plainly)
+        if rows is None:
+            outputs = self._answers(batch, every_prefix=not ends_only, plainly=plainly)
+        else:
+            # A query's work must not depend on what others have run, as it sizes its estimate.
+            cost = len(batch) if ends_only and self.network.cost.rereads else batch.prefix_count
+            ends_only, calls = ends_only and not self._keeps_steps, self.network.calls
+            run = partial(self._answers, every_prefix=not ends_only)
+            outputs = self._memory.answers(batch, rows, not ends_only, run)
+            self._saved += cost - (self.network.calls - calls)
         if ends_only:
             outputs = Outputs(*(np.repeat(part, batch.lengths + 1, axis=0) for part in outputs))
-        held = sum(one.scores.size for one in self._remembered.values())
-        if shared and held < _NUMBERS_REMEMBERED:
-            self._remembered[key] = outputs
         return outputs
+
+    def _answers(self, batch: Sequences, *, every_prefix: bool, plainly: bool = False) -> Outputs:
+        if not every_prefix:
+            plainly |= len(batch) >= FULL_CALL * len(np.unique(batch.lengths))
+        return self.network.answers(batch, every_prefix=every_prefix, plainly=plainly)
 
     def exact_outputs(
         self,
         formulas: Sequence[Formula],
         batch: Sequences,
         *,
-        shared: bool = False,
+        rows: np.ndarray | None = None,
         plainly: bool = False,
     ) -> Outputs:
         """The outputs that the formulas look at. Those near a tie are run by plain calls.
@@ -120,7 +131,7 @@ class Runner:
         ends_only = all(map(is_about_last_step, formulas))
         steps = math.inf if plainly else horizon(*formulas)
         outputs = self.outputs(
-            batch, ends_only=ends_only, steps=steps, shared=shared, plainly=plainly and ends_only
+            batch, ends_only=ends_only, steps=steps, rows=rows, plainly=plainly and ends_only
         )
         read = batch.whole_prefixes[batch.lengths > 0] if ends_only else batch.steps
         self.settle(formulas, outputs, batch.prefixes, read[batch.depths[read] <= steps])
@@ -145,7 +156,7 @@ class Runner:
 
     def top_labels(self, inputs: Sequences) -> np.ndarray:
         """(inputs, networks) on the whole inputs."""
-        outputs = self.network.answers(inputs, every_prefix=False)
+        outputs = self._answers(inputs, every_prefix=False)
         sides = self.network.tops(*outputs).shape[1]
         on_top = (
             [Unchanged()] if sides == 1 else [OfOne(Unchanged(), side) for side in range(sides)]

@@ -17,7 +17,7 @@ from wfa2formal.files import FilePath
 from wfa2formal.networks import Network
 from wfa2formal.networks.pair import NetworkPair
 from wfa2formal.options import VerificationOptions
-from wfa2formal.query import parse
+from wfa2formal.query import is_about_last_step, parse
 from wfa2formal.results import (
     Attempt,
     Comparison,
@@ -72,7 +72,9 @@ class Session:
         for query in self.queries:
             with query.named_in_errors():
                 query.inputs.require_from(network)
-        runner, self._budget = Runner(network, self._sample), Budget(network, options, deadline)
+        asks_steps = not all(is_about_last_step(goal) for it in self.queries for goal in it.goals)
+        runner = Runner(network, self._sample, asks_steps=asks_steps)
+        self._budget = Budget(network, options, deadline)
         self.surrogate = Surrogate(runner, self.queries, automaton, options, deadline)
         shared = runner, self.surrogate, self._budget, options
         rows = RowReader(network, sample, self._sample).rows
@@ -95,8 +97,9 @@ class Session:
             for place, case in enumerate(waiting):
                 with case.query.named_in_errors():
                     self._try(stage, case, len(waiting) - place)
-        if any(not it.rows and decide(it.query, it.findings)[1] != "proved" for it in cases):
-            self.surrogate.require()  # for its number, beside an answer that is not exact
+        evidence = {decide(it.query, it.findings)[1] for it in cases if not it.rows}
+        if "automaton" in evidence or (self.surrogate.asked_for and evidence - {"proved"}):
+            self.surrogate.require()  # for its number
         return ResultSet(
             results=tuple(map(self._result, self._attempts, self.surrogate.values())),
             text=self.queries.text,

@@ -52,6 +52,12 @@ class Surrogate:
         drawn = (pattern.draw(TYPICAL_INPUTS, rng) for pattern in sets if pattern.count)
         self._lessons = Sequences.chain(Sequences.of([]), *drawn)
 
+    @property
+    def asked_for(self) -> bool:
+        """Whether an option is set that bears on nothing but the automaton."""
+        own = (it for it in fields(ExtractionOptions) if it.name not in ("seed", "time_budget"))
+        return any(self._options[it.name] != it.default for it in own)
+
     def require(self) -> None:
         """Have an automaton, unless time or size forbids it."""
         if self.automaton is None and self._failure is None:

@@ -29,8 +29,9 @@ class SampleComparison(Stage):
         runner, network = case.runner, case.runner.network
         labels, done = network.labels[: len(network.labels) // 2], 0
         rows, shown, changes = [], list[Counterexample](), Counter[tuple[str, str]]()
-        for batch in runner.sample.chunks(4 * runner.rows):
-            scores, top = runner.exact_outputs(case.query.formulas, batch, shared=True)
+        for part in runner.sample.parts(runner.prefixes, np.arange(len(runner.sample))):
+            batch = runner.sample.select(part)
+            scores, top = runner.exact_outputs(case.query.formulas, batch, rows=part)
             judged = judged_prefixes(network, batch)
             own, other = top[judged], network.tops(scores, top)[judged, 1]
             pairs, counts = np.unique(own * len(labels) + other, return_counts=True)
@@ -54,6 +55,8 @@ class SampleComparison(Stage):
             yield Tried(len(batch), len(found))
             if len(found):
                 yield Suspects(found)
+            known = case.findings.witness
+            if len(found) and not (known and known.length <= found.lengths.min()):
                 shortest = found.select(np.array([found.lengths.argmin()]))
                 yield Witness(shortest, runner.replay(case.query.formula, shortest))
         yield Comparison(done, tuple(rows), dict(changes), tuple(shown))

@@ -24,14 +24,17 @@ class SampleSearch(Stage):
         runner, inputs, [goal] = case.runner, case.query.inputs, case.query.goals
         assert isinstance(inputs, PatternInputs)
         ends_only = runner.network.cost.rereads and is_about_last_step(goal)
-        for chunk in runner.sample.chunks(4 * runner.rows):
+        for part in runner.sample.parts(4 * runner.rows, np.arange(len(runner.sample))):
+            chunk = runner.sample.select(part)
             members = inputs.members(chunk)
             longest = np.maximum.reduceat(np.where(members, chunk.depths, -1), chunk.empty_prefixes)
             rows = np.flatnonzero(longest == chunk.lengths if ends_only else longest >= 0)
             if not len(rows):
                 continue
             batch = chunk.select(rows, longest[rows])
-            outputs = runner.outputs(batch, ends_only=ends_only, steps=horizon(goal), shared=True)
+            outputs = runner.outputs(
+                batch, ends_only=ends_only, steps=horizon(goal), rows=part[rows]
+            )
             meets = judge(goal, batch, *outputs).prefixes & inputs.members(batch)
             places = (
                 batch.whole_prefixes[meets[batch.whole_prefixes]]

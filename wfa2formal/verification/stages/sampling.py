@@ -42,6 +42,7 @@ Draw = Callable[[int], Tally]  # runs up to that many more inputs
 
 class Testing(Stage):
     source: type[InputSource]
+    growth = 1  # a batch has up to this many times the inputs of all before it
 
     @abstractmethod
     def drawing(self, case: Case) -> Draw: ...
@@ -56,7 +57,7 @@ class Testing(Stage):
 
     def run(self, case: Case) -> Iterator[Finding]:
         draw, tally = self.drawing(case), Tally()
-        for batch in _batches(case, draw, self.count(case, draw)):
+        for batch in _batches(case, draw, self.count(case, draw), self.growth):
             tally += batch
             yield Tried(batch.inputs + batch.cut)
             yield from self.intervals(case, tally)
@@ -94,6 +95,7 @@ class Testing(Stage):
 
 class SampleTesting(Testing):
     name, source = "sequences of the sample", ObservedInputs
+    growth = 15  # rows differ in length, so each batch takes many calls, however small it is
 
     def drawing(self, case: Case) -> Draw:
         sample = case.runner.sample
@@ -103,7 +105,7 @@ class SampleTesting(Testing):
         def draw(count: int) -> Tally:
             nonlocal unread
             taken, unread = np.split(unread, [count])
-            return _judged(case, sample.select(taken), shared=True)
+            return _judged(case, sample, taken)
 
         return draw
 
@@ -136,20 +138,24 @@ class TextTesting(Testing):
         return tally.most_steps
 
 
-def _batches(case: Case, draw: Draw, count: int) -> Iterator[Tally]:
+def _batches(case: Case, draw: Draw, count: int, growth: int = 1) -> Iterator[Tally]:
     done = 0
     while done < count:
-        size = min(count - done, case.runner.rows, max(FIRST_BATCH, done))
+        size = min(count - done, case.runner.rows, max(FIRST_BATCH, growth * done))
         batch, done = draw(size), done + size
         if not batch.inputs + batch.cut:
             return
         yield batch
 
 
-def _judged(case: Case, inputs: Sequences, *, shared: bool = False) -> Tally:
+def _judged(case: Case, inputs: Sequences, rows: np.ndarray | None = None) -> Tally:
+    """All the inputs or, if they are the sample, its `rows`."""
     goals, tally = case.query.goals, Tally()
-    for batch in inputs.chunks(4 * case.runner.rows):
-        outputs = case.runner.exact_outputs(goals, batch, shared=shared)
+    order = np.arange(len(inputs)) if rows is None else rows
+    order = order[np.argsort(inputs.lengths[order], kind="stable")]  # which keeps calls full
+    for part in inputs.parts(case.runner.prefixes, order):
+        batch = inputs.select(part)
+        outputs = case.runner.exact_outputs(goals, batch, rows=None if rows is None else part)
         judgements = [judge(goal, batch, *outputs) for goal in goals]
         tally.add(np.column_stack([one.holds for one in judgements]), judgements[0].step)
     return tally
