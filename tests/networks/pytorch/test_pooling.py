@@ -16,7 +16,8 @@ class Pooled(nn.Module):
 
     def __init__(self, pool, **layer):
         super().__init__()
-        self.pool, self.embed = pool, nn.Embedding(TOKENS, 4)
+        self.pool, self.embed = pool, nn.Embedding(TOKENS, 4, padding_idx=MASKED)
+        self.register_buffer("keep", torch.arange(TOKENS) != MASKED)
         self.rnn = nn.LSTM(4, HIDDEN, batch_first=True, **layer)
         self.score, self.heads = nn.Linear(HIDDEN, 1), nn.Linear(HIDDEN, 2)
         self.out = nn.LazyLinear(3)
@@ -51,6 +52,16 @@ def kept(ids):
     return (ids != MASKED)[..., None]
 
 
+def masked_mean(steps, mask):
+    return (steps * mask[..., None]).sum(1) / mask.sum(1, True).clamp(min=1)
+
+
+def divided_in_place(steps):
+    total = steps.sum(1)
+    total.div_(steps.shape[1])
+    return total
+
+
 def attend(scores, steps):
     return (scores.softmax(1) * steps).sum(1)
 
@@ -69,6 +80,10 @@ CAUSAL = {
     ),
     "masked mean": lambda m, h, ids: (h * kept(ids)).sum(1) / kept(ids).sum(1).clamp(min=1e-9),
     "wide mask": lambda m, h, ids: (h * kept(ids)).sum(1) / (kept(ids).expand_as(h).sum(1) + 1e-9),
+    "large epsilon": lambda m, h, ids: (h * kept(ids)).sum(1) / (kept(ids).sum(1) + 1e-5),
+    "mended NaN": lambda m, h, ids: ((h * kept(ids)).sum(1) / kept(ids).sum(1)).nan_to_num(),
+    "in place": lambda m, h, ids: divided_in_place(h),
+    "fastText": lambda m, h, ids: F.avg_pool2d(m.embed(ids), (ids.shape[1], 1)),
     "masked max": lambda m, h, ids: h.masked_fill(~kept(ids), -1).amax(1),
     "attention": lambda m, h, ids: attend(30 * m.score(h.tanh()), h),
     "masked attention": lambda m, h, ids: attend(m.score(h).masked_fill(~kept(ids), -1e9), h),
@@ -96,11 +111,37 @@ LOOKALIKES = {
     "top two": lambda m, h, ids: h.topk(min(2, h.shape[1]), dim=1).values.mean(1),
     "root of the length": lambda m, h, ids: h.sum(1) / h.shape[1] ** 0.5,
     "capped length": lambda m, h, ids: h.sum(1) / min(h.shape[1], 800),
-    "count of at least one": lambda m, h, ids: (h * kept(ids)).sum(1) / kept(ids).sum(1).clamp(1),
+    "least weight": lambda m, h, ids: (m.score(h).softmax(1).clamp(min=1e-5) * h).sum(1),
+    "attention by keyword": lambda m, h, ids: F.scaled_dot_product_attention(
+        query=h, key=h, value=h, scale=1e-4
+    ).mean(1),
     "long inputs differ": lambda m, h, ids: h.mean(1) if h.shape[1] < 700 else h.amax(1),
     "place of the maximum": lambda m, h, ids: h.max(1).indices / 9,
     "mean of attention": lambda m, h, ids: (m.score(h).softmax(1) * h).mean(1),
 }
+
+RARE_MASKS = {
+    "comparison": lambda m, h, ids: masked_mean(h, ids != MASKED),
+    "keyword": lambda m, h, ids: masked_mean(h, ids.ne(other=MASKED)),
+    "range": lambda m, h, ids: masked_mean(h, (ids <= MASKED - 1) | (ids >= MASKED + 1)),
+    "table": lambda m, h, ids: masked_mean(h, m.keep[ids]),
+    "row of zeros": lambda m, h, ids: masked_mean(h, m.embed(ids).any(2)),
+    "flag": lambda m, h, ids: h[:, -1] + torch.isin(ids, torch.tensor([MASKED])).any(1, True),
+}
+FRAME_MASKS = {
+    "last frame that is not zero": lambda h, x: h[torch.arange(len(h)), x.any(2).sum(1) - 1],
+    "mask value": lambda h, x: masked_mean(h, x[..., 0] != -99),
+    "missing features": lambda h, x: h[:, -1] + x.sum(1) / ((x != 0).sum(1) + 1e-9),
+}
+
+
+class Frames(nn.Module):
+    def __init__(self, pool):
+        super().__init__()
+        self.pool, self.rnn, self.out = pool, nn.GRU(4, 4, batch_first=True), nn.Linear(4, 3)
+
+    def forward(self, x):
+        return self.out(self.pool(self.rnn(x)[0], x))
 
 
 def wrap(module):
@@ -148,6 +189,27 @@ def test_one_bidirectional_layer_is_resumed_only_at_its_last_step():
 @pytest.mark.parametrize("pool", LOOKALIKES)
 def test_what_only_looks_like_pooling_stays_a_black_box(pool):
     assert not wrap(Pooled(LOOKALIKES[pool])).offers(Capability.RESUME)
+
+
+@pytest.mark.parametrize("pool", RARE_MASKS)
+def test_a_mask_of_a_rare_token_is_found(pool):
+    assert "its mask or lengths" in wrap(Pooled(RARE_MASKS[pool])).description
+
+
+@pytest.mark.parametrize("pool", FRAME_MASKS)
+def test_masked_vectors_get_the_answers_of_plain_calls(pool):
+    module, frames = Frames(FRAME_MASKS[pool]), torch.randn(6, 4)
+    frames[1], frames[3], frames[4, 1] = 0, -99, 0
+    network = Network.from_module(module, features=4, labels=[*"xyz"])
+    scores = network.answers(Sequences.single(frames.numpy()), every_prefix=True).scores
+    expected = torch.cat([module(frames[None, : end + 1]) for end in range(6)]).softmax(1)
+    np.testing.assert_allclose(scores[1:], expected.detach(), atol=1e-5)
+
+
+def test_a_bidirectional_layer_that_is_never_called_is_no_obstacle():
+    module = Pooled(CAUSAL["mean"])
+    module.spare = nn.GRU(2, 2, num_layers=2, bidirectional=True)
+    assert_resumed(module)
 
 
 def test_trained_weights_cannot_hide_a_backward_half():

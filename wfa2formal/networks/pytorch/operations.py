@@ -23,6 +23,11 @@ class Operation(NamedTuple):
     site: Site
     arguments: list[Any]
     results: list[Any]
+    keywords: list[Any]  # the values of the arguments that were given by name
+
+    @property
+    def inputs(self) -> list[Any]:
+        return self.arguments + self.keywords
 
     @property
     def name(self) -> str:
@@ -54,7 +59,8 @@ class Recorder(TorchFunctionMode):
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:
         result = func(*args, **kwargs or {})
-        self.operations.append(Operation(site_of(func), list(leaves(args)), list(leaves(result))))
+        values = args, result, [*(kwargs or {}).values()]
+        self.operations.append(Operation(site_of(func), *(list(leaves(it)) for it in values)))
         return result
 
 

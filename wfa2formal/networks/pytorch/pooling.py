@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from wfa2formal.networks.pytorch.masks import COMPARISONS
 from wfa2formal.networks.pytorch.operations import Operation, Site, leaves, rebuilt, site_of
 from wfa2formal.networks.pytorch.results import as_array
 
@@ -23,17 +24,19 @@ Place = tuple[Site, int]  # and how often that site has run before
 REDUCTIONS: dict[str, Kind] = {
     **dict.fromkeys(("sum", "bmm", "matmul", "einsum"), "sum"),
     **dict.fromkeys(("max", "amax", "max_pool1d", "adaptive_max_pool1d"), "max"),
-    **dict.fromkeys(("mean", "avg_pool1d", "adaptive_avg_pool1d"), "mean"),
+    **dict.fromkeys(("mean", "avg_pool1d", "avg_pool2d", "adaptive_avg_pool1d"), "mean"),
 }
-_COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 # What may come before a pool. Others, such as self-attention, can mix steps too faintly for a test.
-_STEPWISE = """embedding one_hot linear lstm gru rnn_tanh rnn_relu pack_padded_sequence
-    pad_packed_sequence dropout dropout1d dropout2d layer_norm batch_norm tanh sigmoid relu
-    leaky_relu elu gelu silu exp neg add radd sub rsub mul rmul div truediv clamp softmax where
-    masked_fill invert logical_not and or get getitem index_select view reshape flatten transpose t
-    permute squeeze unsqueeze contiguous clone expand expand_as repeat cat stack chunk split to
-    type_as float double long bool zeros_like ones_like new_zeros new_ones"""
+_LINEAR = """linear dropout dropout1d dropout2d neg add radd sub rsub mul rmul div truediv where
+    masked_fill get getitem index_select view reshape flatten transpose t permute squeeze unsqueeze
+    contiguous clone expand expand_as repeat cat stack chunk split to type type_as float double
+    zeros_like ones_like new_zeros new_ones"""
+# These may too, but not after a softmax, whose weights are on the scale of one call's steps.
+_NONLINEAR = """embedding one_hot lstm gru rnn_tanh rnn_relu pack_padded_sequence
+    pad_packed_sequence layer_norm batch_norm tanh sigmoid relu leaky_relu elu gelu silu exp abs
+    clamp softmax invert logical_not and or any all long bool"""
 _DIVISIONS = ("div", "truediv")
+_EPSILON = 1e-3  # a smaller count is zero, plus what was added to avoid dividing by that
 
 
 @dataclass(frozen=True)
@@ -72,12 +75,18 @@ class Pool:
         # A maximum needs no count, and equal states can be merged in a search.
         total = np.ones_like(total) if self.kind == "max" else old_total + total
         parts = np.where(old_total > 0, both, new), top, total
-        return np.hstack([part.reshape(len(later), -1) for part in parts])
+        return _joined(parts)
+
+    def stored(self, rows: np.ndarray) -> np.ndarray:
+        """Without the NaN that is the mean of no steps, which `forward` may go on to replace."""
+        values, top, total = self.parts(rows)
+        return _joined((np.where(total == 0, 0, values), top, total))
 
     def described(self, rows: np.ndarray, typical: np.ndarray) -> np.ndarray:
-        """The pool if a `typical` stretch of steps came next, and the share of that in its weight.
+        """Bounded numbers for comparing states, whose sums and counts grow without limit.
 
-        Unlike the state, these numbers are bounded, and count few steps for as little as they do.
+        They are the pool after a further, `typical` stretch of steps, and that stretch's share of
+        the weight. So the mean of two steps moves them less than the same mean of fifty.
         """
         values, top, total = self.parts(self.merged(rows, typical.repeat(len(rows), axis=0)))
         _, its_top, its_total = self.parts(typical)
@@ -94,30 +103,33 @@ def find_pools(
     A tensor runs over time if its shape differs between the calls. There are no pools if one reads
     only some steps, or steps that may depend on later ones, as by attention from the last state.
     """
-    known = {*_STEPWISE.split(), *_COMPARISONS, *REDUCTIONS}
+    linear = {*_LINEAR.split(), *REDUCTIONS}
+    stepwise = {*linear, *_NONLINEAR.split(), *COMPARISONS}
     pools: dict[Place, Pool] = {}
     noncausal: set[int] = set()  # the ids of tensors
     weighed: dict[int, tuple[Place, int]] = {}  # by tensor: its softmax, and the heads of that
     sums: dict[int, Place] = {}
     for place, operation, other in _paired(long, short):
-        name, arguments = operation.name.strip("_"), operation.arguments
+        name, arguments = operation.name.strip("_"), operation.inputs
         result = operation.results[0]
-        sources = list(_over_time(arguments, other.arguments))
+        sources = list(_over_time(arguments, other.inputs))
         timed = {id(it) for it in _over_time(operation.results, other.results)}
-        late = any(id(it) in noncausal for it in arguments) or any(
-            name not in known or it.shape.count(steps) > 1 for it in sources
-        )
         weights = next((weighed[id(it)] for it in sources if id(it) in weighed), None)
+        allowed = linear if weights else stepwise
+        looks_ahead = any(id(it) in noncausal for it in arguments) or any(
+            name not in allowed or it.shape.count(steps) > 1 for it in sources
+        )
         if name == "softmax" and timed:
             weights = place, result.numel() // (count * steps)
         if weights:
             weighed |= dict.fromkeys(timed, weights)
         written = arguments[:1] if name == "setitem" else operation.results
         fresh = [it for it in written if isinstance(it, Tensor)]
+        # What has lost its time axis here, as a pool or the last step has, knows of every step.
         ends = {id(it) for it in fresh if sources and id(it) not in timed and not _is_count(it)}
-        noncausal |= {*map(id, fresh)} if late else ends
+        noncausal |= {*map(id, fresh)} if looks_ahead else ends
         if name in REDUCTIONS and id(result) in ends:
-            if late or any(steps not in it.shape for it in sources):
+            if looks_ahead or any(steps not in it.shape for it in sources):
                 return {}
             kind, size = REDUCTIONS[name], result.numel() // count
             if kind == "sum" and not weights:
@@ -126,12 +138,6 @@ def find_pools(
         elif name in _DIVISIONS and id(arguments[0]) in sums and _is_count(arguments[1]):
             pools[place] = replace(pools.pop(sums.pop(id(arguments[0]))), kind="quotient")
     return pools
-
-
-def compared_numbers(operations: list[Operation]) -> list[int]:
-    """Those with which tensors are compared, such as the id of a token that a mask leaves out."""
-    values = (it.arguments[-1] for it in operations if it.name.strip("_") in _COMPARISONS)
-    return [int(it) for it in values if torch.as_tensor(it).numel() == 1 and _is_count(it)]
 
 
 class RunningPools(TorchFunctionMode):
@@ -183,10 +189,17 @@ class RunningPools(TorchFunctionMode):
         else:
             total = args[1] if pool.kind == "quotient" else self._steps
             totals = as_array(torch.as_tensor(total).expand_as(pooled))
-            later[:, -1] = totals.reshape(len(given), -1)[:, 0]
-        self._states[place] = state = pool.merged(given, later)
+            totals = totals.reshape(len(given), -1)[:, 0]
+            later[:, -1] = np.where(totals < _EPSILON, 0, totals)
+        state = pool.merged(given, later)
+        self._states[place] = pool.stored(state)
         merged = torch.from_numpy(state[:, : pool.size].copy()).to(pooled).reshape(pooled.shape)
-        return rebuilt(result, iter([merged, *rest]))
+        in_place = bool(args) and pooled is args[0]
+        return pooled.copy_(merged) if in_place else rebuilt(result, iter([merged, *rest]))
+
+
+def _joined(parts: Sequence[np.ndarray]) -> np.ndarray:
+    return np.hstack([part.reshape(len(part), -1) for part in parts])
 
 
 def _paired(

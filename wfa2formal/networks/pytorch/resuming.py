@@ -16,7 +16,9 @@ from torch.nn.utils.rnn import PackedSequence
 
 from wfa2formal.networks.backend import States
 from wfa2formal.networks.backends.conventions import Convention
+from wfa2formal.networks.determinism import ROUNDING
 from wfa2formal.networks.outputs import mismatch
+from wfa2formal.networks.pytorch.masks import masked_probes
 from wfa2formal.networks.pytorch.operations import (
     CarriedValues,
     Loops,
@@ -24,20 +26,16 @@ from wfa2formal.networks.pytorch.operations import (
     Recorder,
     StableSorting,
 )
-from wfa2formal.networks.pytorch.pooling import (
-    REDUCTIONS,
-    RunningPools,
-    compared_numbers,
-    find_pools,
-)
+from wfa2formal.networks.pytorch.pooling import REDUCTIONS, RunningPools, find_pools
 from wfa2formal.networks.pytorch.results import as_array, tensors
 from wfa2formal.networks.selfcheck import NONCAUSAL
 
 # Primes, unlikely to be the size of anything else.
 _PROBE_BATCH, _PROBE_STEPS = 37, 11
 _UNCUT_STEPS = 1031  # past 1,024, the longest length at which inputs are commonly cut
-_ROUNDING = 2e-5  # with small weights, which give it no room to grow
+_GENERIC_ROUNDING = 2e-5  # with small weights, which give it no room to grow
 _TWO_WAY = "it is bidirectional, and reads more than the last step of one layer"
+_MASKED = "its mask or lengths depend on the input in a way that steps cannot follow"
 
 
 class Unsteppable(Exception):
@@ -132,16 +130,17 @@ class Resumable:
     def __init__(self, module: nn.Module, convention: Convention) -> None:
         signature = convention.run.signature
         self._convention = convention
-        recurrent = [part for part in module.modules() if isinstance(part, nn.RNNBase)]
-        two_way = [layer for layer in recurrent if layer.bidirectional]
-        if any(layer.num_layers > 1 for layer in two_way):
-            raise Unsteppable(_TWO_WAY)
-        layers = list(map(_Layer, recurrent))
+        self._least_batch = 2 if convention.batch == "several" else 1
+        layers = {part: _Layer(part) for part in module.modules() if isinstance(part, nn.RNNBase)}
         count = 1 if convention.batch == "one" else _PROBE_BATCH
+        probe = signature.probe(count, _PROBE_STEPS)
         with Recorder() as recorder:
-            raw = convention.steps(signature.probe(count, _PROBE_STEPS))
+            raw = convention.steps(probe)
+        two_way = [part for part, layer in layers.items() if layer.calls and part.bidirectional]
+        if any(part.num_layers > 1 for part in two_way):
+            raise Unsteppable(_TWO_WAY)
         # A layer that is called at every step is part of a loop.
-        self._layers = [layer for layer in layers if layer.calls == 1]
+        self._layers = [layer for layer in layers.values() if layer.calls == 1]
         loops = Loops(recorder.operations, _PROBE_STEPS)
         self._steering = CarriedValues(loops) if loops.carried else None
         # Packing sorts too, but a layer undoes that sort for its state.
@@ -156,9 +155,9 @@ class Resumable:
         if any(map(_cuts_long_inputs, recorder.operations)):
             raise Unsteppable("it cuts long inputs")
         names = {it.name.strip("_") for it in recorder.operations if it.site not in loops.turns}
+        masked = [*masked_probes(recorder.operations, signature, probe[: self._least_batch])]
         if two_way or names & REDUCTIONS.keys():
-            special = np.intersect1d(compared_numbers(recorder.operations), signature.input_ids)
-            self._follow_whole_inputs(count, special, _TWO_WAY if two_way else NONCAUSAL)
+            self._follow_pools(probe, masked, _TWO_WAY if two_way else NONCAUSAL)
         self.shows_steps = "t" in convention.axes and not (two_way or self._pools.width)
         self.size = self._initial.size + self._pools.width
         self.can_skip_head = not (self._steering or self._pools.width)
@@ -168,25 +167,22 @@ class Resumable:
             convention.last(signature.probe(1, _UNCUT_STEPS))
             if any(layer.steps != _UNCUT_STEPS for layer in self._layers):
                 raise Unsteppable("its recurrent layers do not take one step for each token")
+        # Only the trained weights have the rows of zeros from which some masks are made.
+        if not all(self._resumes(inputs, ROUNDING) for inputs in masked):
+            raise Unsteppable(_MASKED if self._resumes(probe, ROUNDING) else NONCAUSAL)
 
-    def _follow_whole_inputs(self, count: int, special: np.ndarray, obstacle: str) -> None:
-        """Find any pools, and test them with weights that hide nothing, as trained ones may.
-
-        `special` tokens may be treated unlike others, and arbitrary inputs would miss them.
-        """
-        run, few = self._convention.run, 1 + (self._convention.batch == "several")
-        short = run.signature.probe(count, _PROBE_STEPS)
+    def _follow_pools(self, short: np.ndarray, masked: list[np.ndarray], obstacle: str) -> None:
+        """Find any pools, and test them with weights that hide nothing, as trained ones may."""
+        run, few = self._convention.run, self._least_batch
         long = run.signature.probe(few, _UNCUT_STEPS)
-        tests = [short, long]
-        for token in special:
-            tests.append(short.copy())
-            tests[-1][:, 1::3] = token  # the last step among them, which is read by itself
         with run.generic_weights():
             if not self._resumes(short):  # a sum may only pick the last step, or count a mask
                 one, other = self._recorded(short[:few]), self._recorded(long)
                 self._pools = RunningPools(find_pools(one, other, few, _UNCUT_STEPS))
-            if not all(map(self._resumes, tests)):
+            if not (self._resumes(short) and self._resumes(long)):
                 raise Unsteppable(obstacle)
+            if not all(map(self._resumes, masked)):
+                raise Unsteppable(_MASKED)
         self._typical = np.median(self._pooled(self._fed(short)), axis=0, keepdims=True)
 
     def _recorded(self, inputs: np.ndarray) -> list[Operation]:
@@ -194,10 +190,10 @@ class Resumable:
             self._convention.steps(inputs)
         return recorder.operations
 
-    def _resumes(self, inputs: np.ndarray) -> bool:
+    def _resumes(self, inputs: np.ndarray, rounding: float = _GENERIC_ROUNDING) -> bool:
         """Whether inputs that are read in three parts lead to the states of the whole."""
         parts = np.split(inputs, [inputs.shape[1] // 3, -1], axis=1)
-        return mismatch(self._fed(*parts), self._fed(inputs)) <= _ROUNDING
+        return mismatch(self._fed(*parts), self._fed(inputs)) <= rounding
 
     def _fed(self, *parts: np.ndarray) -> States:
         start = self.initial(self.output(self._initial)[0])
@@ -212,7 +208,7 @@ class Resumable:
     ) -> States:
         """Without the `head`, states end before their raw output."""
         count, pools = len(states), self._pools
-        if count == 1 and self._convention.batch == "several":
+        if count < self._least_batch:
             states, inputs = states.repeat(2, axis=0), inputs.repeat(2, axis=0)
         spans = zip(self._slots, self._bounds, self._bounds[1:], strict=False)
         given = (slot.tensor(states[:, begin:end]) for slot, begin, end in spans)
