@@ -1,6 +1,6 @@
 """Arguments and options that several commands share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import Field
 from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin
@@ -32,11 +32,11 @@ TokenizerCard = Annotated[
 ]
 
 
-def as_option(declared: Field[Any], **own_help: str) -> Any:
+def as_option(declared: Field[Any], own_help: Mapping[str, str] | None = None) -> Any:
     """A field of `wfa2formal.options` as Typer wants it. A command may describe some anew."""
     kind, facts = declared.type, declared.metadata
     about = f"{facts['method']}: {facts['about']}" if facts["method"] else facts["about"]
-    about = own_help.get(declared.name, about)
+    about = (own_help or {}).get(declared.name, about)
     if get_origin(kind) is Sequence:  # Typer has no lists of literals, and `options` checks them
         return Annotated[list[str], Option(help=about, metavar="|".join(get_args(*get_args(kind))))]
     return Annotated[kind, Option(help=about, metavar=facts["metavar"])]

@@ -18,7 +18,7 @@ _HELP = {
 }
 
 
-@taking(VerificationOptions, partial(options.as_option, **_HELP), only=LOOP_OPTIONS)
+@taking(VerificationOptions, partial(options.as_option, own_help=_HELP), only=LOOP_OPTIONS)
 def closed_loop(
     invocation: typer.Context,
     card: options.Card,
