@@ -10,6 +10,7 @@ from wfa2formal.automata import Automaton
 from wfa2formal.errors import QueryError, SampleError
 from wfa2formal.query import Follower, Queries, Steps
 from wfa2formal.query.formulas import needs_row
+from wfa2formal.sequences import ranges
 
 Status = Literal["holds", "violated", "holds so far", "violated so far"]
 _STATUSES: tuple[Status, ...] = ("violated so far", "holds so far", "violated", "holds")
@@ -42,19 +43,31 @@ class Watch:
 
     def step(self, token: str) -> Reading:
         automaton, status = self._automaton, dict[str, Status]()
-        tokens = automaton.alphabet.encode([[token]]).tokens
-        if len(tokens) != 1:
-            raise SampleError(f"{token!r} is a marker or several tokens, and a step reads one.")
-        states = np.flatnonzero(self._weights)
-        rows = automaton.row_of[states, automaton.token_class[tokens[0]]]
-        self._weights = self._weights[states] @ automaton.rows[rows]
-        before, self._latest = self._latest, self._output(tokens)
+        self._weights = self._moved(number := self._number(token))
+        before, self._latest = self._latest, self._output(np.array([number]))
+        step = self._latest._replace(previous=before)
         for name, follower in self._followers.items():
-            [letter] = follower.letters(self._latest._replace(previous=before))
-            monitor = follower.monitor
-            state = self._states[name] = monitor.successor[self._states[name], letter]
-            status[name] = _STATUSES[2 * monitor.settled[state, 0] + monitor.accepting[state, 0]]
-        return Reading(automaton.labels[self._latest.top[0]], status)
+            state = self._states[name] = follower.after(self._states[name], step)
+            settled, holds = follower.monitor.settled, follower.monitor.accepting
+            status[name] = _STATUSES[2 * settled.item(state) + holds.item(state)]
+        return Reading(automaton.labels[step.top.item()], status)
+
+    def _number(self, token: str) -> int:
+        alphabet = self._automaton.alphabet
+        if isinstance(token, str) and token in alphabet.ids:
+            return alphabet.ids[token]
+        if len(tokens := alphabet.encode([[token]]).tokens) != 1:
+            raise SampleError(f"{token!r} is a marker or several tokens, and a step reads one.")
+        return tokens.item()
+
+    def _moved(self, token: int) -> np.ndarray:
+        """The states' weights after a token. SciPy's indexing is too slow for one vector."""
+        automaton, matrix, [states] = self._automaton, self._automaton.rows, self._weights.nonzero()
+        rows = automaton.row_of[states, automaton.token_class[token]]
+        sizes = matrix.indptr[rows + 1] - (firsts := matrix.indptr[rows])
+        entries = ranges(firsts, sizes)
+        weights = self._weights[states].repeat(sizes) * matrix.data[entries]
+        return np.bincount(matrix.indices[entries], weights, automaton.states)
 
     def _output(self, tokens: np.ndarray) -> Steps:
         automaton = self._automaton

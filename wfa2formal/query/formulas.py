@@ -194,7 +194,12 @@ def tests(*formulas: Formula) -> tuple[Test, ...]:
 def holds_at(condition: Formula, steps: Steps) -> np.ndarray:
     """Whether a condition holds at each of the steps."""
     shape = np.broadcast_shapes(steps.top.shape, steps.token.shape)
-    return np.broadcast_to(_truth(condition, lambda part: _test(part, steps)), shape)
+    return np.broadcast_to(truth_at(condition, steps), shape)
+
+
+def truth_at(condition: Formula, steps: Steps) -> Any:
+    """The same, in any shape that broadcasts to that of the steps."""
+    return _truth(condition, lambda part: _test(part, steps))
 
 
 def holds_on_empty(formula: Formula) -> bool:

@@ -29,6 +29,7 @@ from wfa2formal.query.formulas import (
     holds_on_empty,
     is_condition,
     looks_back,
+    truth_at,
 )
 from wfa2formal.query.patterns import NOWHERE
 from wfa2formal.query.steps import Steps
@@ -81,6 +82,13 @@ class Follower:
         kind, examples = distinct(truths, int(np.prod(shape)))
         numbers = self.learn(tuple(bool(truth[step]) for truth in truths) for step in examples)
         return numbers[kind].reshape(shape)
+
+    def after(self, state: int, step: Steps) -> int:
+        """The monitor's state after a single step."""
+        letter = tuple(bool(truth_at(part, step)) for part in self.conditions)
+        if letter not in self._numbers:
+            self.learn([letter])
+        return self.monitor.successor.item(state, self._numbers[letter])
 
     def learn(self, letters: Iterable[tuple[bool, ...]]) -> np.ndarray:
         """The numbers of these combinations of the conditions' truth values."""
