@@ -176,6 +176,16 @@ def test_pooling_may_follow_packing_or_a_loop(style):
     assert_resumed(style(None))
 
 
+def test_a_sum_does_not_drift_over_many_steps():
+    def balance(m, h, ids):
+        return (0.1 * (ids == 1) - 0.1 * (ids == 2) + 1e-4 * m.embed(ids)[..., 0]).sum(1, True)
+
+    module, ids = Pooled(balance), [1] * 300 + [2] * 300
+    network = wrap(module)
+    states = network.trace(Sequences.of([ids]))
+    np.testing.assert_allclose(network.read(states[-1:]).scores[0], module.answer(ids), atol=1e-6)
+
+
 def test_one_bidirectional_layer_is_resumed_only_at_its_last_step():
     assert_resumed(Pooled(lambda m, h, ids: h[:, -1], bidirectional=True))
     for module in (

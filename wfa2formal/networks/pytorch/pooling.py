@@ -148,6 +148,8 @@ class RunningPools(TorchFunctionMode):
         self._functions = {place[0][0] for place in (*pools, *self._softmaxes) if place}
         self._bounds = np.cumsum([pool.width for pool in pools.values()], dtype=int)
         self.width = sum(pool.width for pool in pools.values())
+        # Added up step by step in float32, a sum soon drifts further than a near tie allows for.
+        self.dtype = np.float64 if any(it.kind == "sum" for it in pools.values()) else np.float32
         self._states: dict[Place, np.ndarray] = {}
 
     def starting_from(self, rows: np.ndarray, steps: int) -> "RunningPools":

@@ -200,7 +200,7 @@ class Resumable:
         return reduce(self.feed, parts, start.repeat(len(parts[0]), axis=0))
 
     def initial(self, blank: np.ndarray) -> States:
-        pools = np.zeros((1, self._pools.width), self._initial.dtype)
+        pools = np.zeros((1, self._pools.width), self._pools.dtype)
         return np.hstack([self._initial[:, : self._bounds[-1]], pools, blank[None]])
 
     def feed(
