@@ -8,10 +8,10 @@ from wfa2formal.extraction.auto.observation_tree import ObservationTree
 from wfa2formal.networks import Capability, Network, States
 
 DIMENSIONS = 20  # few enough for nearest anchors to be found fast
-FLATTENING = 0.25  # lifts the minor axes, whose errors the major ones would drown
 MOST_LABELS = 32  # the commonest; the others add more cost than information
 FLOOR = 1e-5  # probabilities below it all count as zero
-SUFFIXES = {False: 20, True: 12}  # by whether the network rereads
+LEAST_SUFFIXES, ANSWERS = 20, 80  # with few labels, more suffixes make up that many answers
+RERUN_SUFFIXES = 12  # where they are run for every point
 LONGEST_SUFFIX = 20  # a state seldom matters for longer
 STEPS_PER_CALL = 1 << 11  # stays in the processor's cache
 MIXED_FEATURES = 128  # each bends along a random direction
@@ -24,13 +24,16 @@ class Futures:
     """Maps a state to the principal components of its log-probabilities after typical suffixes.
 
     Where the network shows a vector for each state, a regression on it, fitted on `probes` nodes,
-    stands in for the suffixes. Any other network runs them each time.
+    stands in for the suffixes. Any other network runs them each time. Each axis is divided by its
+    spread to the power `flattening`.
     """
 
-    def __init__(self, trie: ObservationTree, probes: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self, trie: ObservationTree, probes: int, flattening: float, rng: np.random.Generator
+    ) -> None:
         network = self._network = trie.network
         longest = np.clip(0.8 * trie.supply.mean_prefixes, 4, LONGEST_SUFFIX)
-        shares = np.linspace(0, 1, SUFFIXES[network.cost.rereads]) ** 1.5
+        shares = np.linspace(0, 1, suffix_count(network)) ** 1.5
         lengths = np.ceil(longest * shares).astype(int)
         text = trie.supply.tails(lengths.sum(), 4).tokens[: lengths.sum()]
         self._suffixes, self._glimpse = np.split(text, np.cumsum(lengths)[:-1]), text[:3]
@@ -49,7 +52,7 @@ class Futures:
         fitted = (described - origin) @ fit
         axes = principal_axes(fitted, DIMENSIONS)
         spread = (fitted @ axes).std(axis=0)
-        self._map = fit @ axes / (spread + 1e-3 * spread.max() + 1e-12) ** FLATTENING
+        self._map = fit @ axes / (spread + 1e-3 * spread.max() + 1e-12) ** flattening
         self._origin = origin @ self._map
 
     def __call__(self, states: States) -> np.ndarray:
@@ -103,6 +106,12 @@ class _Hinges:
 
 def shows_vectors(network: Network) -> bool:
     return network.offers(Capability.RESUME) or network.offers(Capability.SUMMARY)
+
+
+def suffix_count(network: Network) -> int:
+    if not shows_vectors(network):
+        return RERUN_SUFFIXES
+    return max(LEAST_SUFFIXES, ANSWERS // len(network.labels))
 
 
 def successors(

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from wfa2formal.automata import RowSource
-from wfa2formal.extraction.auto.futures import SUFFIXES, Futures, shows_vectors, successors
+from wfa2formal.extraction.auto.futures import Futures, shows_vectors, successors, suffix_count
 from wfa2formal.extraction.auto.geometry import central_members, cluster, mixtures, nearest_in_group
 from wfa2formal.extraction.auto.hypothesis import (
     Hypothesis,
@@ -28,7 +28,9 @@ from wfa2formal.networks import Capability, Outputs
 from wfa2formal.sequences import Sequences
 
 NODES = {False: 30_000, True: 8000}  # by whether the network rereads each node's whole prefix
-NODES_PER_STATE = 15  # so that a cluster has a centre to speak of
+NODES_PER_STATE = 40  # so that a cluster has a centre to speak of
+# A mixture matches the major axes almost exactly, so more of its error is on the minor ones.
+FLATTENING = {"wfa": 0.25, "moore": 0.0}
 K_MEANS_STEPS = 4  # the halving has done most of the work
 PROBES_PER_STATE, LEAST_PROBES, MOST_PROBES = 16, 3000, 8000  # nodes that the futures are fitted on
 ROWS_PER_STATE, LEAST_ROWS = 200, 30_000  # beyond that many, cells share rows
@@ -44,7 +46,8 @@ class Interpolation:
         self._job, self._trie, self._rng = job, trie, rng
         nodes = trie.fill(NODES[job.network.cost.rereads])
         probes = np.clip(PROBES_PER_STATE * most_states, LEAST_PROBES, MOST_PROBES)
-        self._futures = Futures(trie, LEAST_PROBES if job.network.cost.rereads else probes, rng)
+        probes = LEAST_PROBES if job.network.cost.rereads else probes
+        self._futures = Futures(trie, probes, FLATTENING[job.kind], rng)
         self._points = self._futures(trie.states[:nodes])  # of the observation tree's first nodes
         self._classes = TokenClasses(job, trie, self._futures, self._points)
 
@@ -54,7 +57,7 @@ class Interpolation:
         network, states = job.network, 8
         points = NODES[network.cost.rereads] + probe_count(network) * len(network.alphabet)
         points += states * class_count(job, states)
-        suffixes = SUFFIXES[network.cost.rereads]
+        suffixes = suffix_count(network)
         return 2 * points + LEAST_PROBES * suffixes if shows_vectors(network) else points * suffixes
 
     def grow(self, states: int) -> Hypothesis:

@@ -14,7 +14,7 @@ from wfa2formal.sequences import Sequences
 
 ROOT = 0
 MOST_NODES = 400_000  # every round of splitting sorts them all
-MOST_NUMBERS = 1 << 26  # 256 MB in all nodes' states and scores
+MOST_NUMBERS = 1 << 27  # 512 MB in all nodes' states and scores
 LEAST_ROOM = 30_000  # nodes; where scores would crowd them out, scores are read again instead
 SCORES_AT_ONCE = 1 << 22  # they stay in the processor's outer cache
 MOST_REREAD_TOKENS = 2_500_000  # a black box rereads a node's whole prefix on every call
