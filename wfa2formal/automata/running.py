@@ -9,6 +9,7 @@ from wfa2formal.automata.data import AutomatonData
 from wfa2formal.sequences import Sequences
 
 WEIGHTS_AT_ONCE = 1 << 21  # sequences times states
+LONG_ROW = 16  # targets; adding a shorter row twice costs less than finding that it is shared
 
 
 def walk(successor: np.ndarray, start: int, sequences: Sequences) -> np.ndarray:
@@ -43,7 +44,7 @@ def distributions(
         return
     starts, by_length = sequences.empty_prefixes, np.argsort(-sequences.lengths, kind="stable")
     rows, row_of = automaton.rows, automaton.row_of.ravel()
-    shares_rows = rows.shape[0] < row_of.size
+    merges = rows.shape[0] < row_of.size and np.diff(rows.indptr).max() > LONG_ROW
     for batch in np.array_split(
         by_length, 1 + len(by_length) * automaton.states // WEIGHTS_AT_ONCE
     ):
@@ -55,8 +56,8 @@ def distributions(
             cells = np.repeat(automaton.token_class[tokens], np.diff(bounds))
             cells += weights.indices[: len(cells)] * np.int64(automaton.classes)
             parts = weights.data[: len(cells)], row_of[cells].astype(bounds.dtype), bounds
-            taken = csr_array(parts, (len(tokens), rows.shape[0]), copy=shares_rows)
-            if shares_rows:  # or a uniform row would be added once for each state that takes it
+            taken = csr_array(parts, (len(tokens), rows.shape[0]), copy=merges)
+            if merges:  # or a uniform row would be added once for each state that takes it
                 taken.sum_duplicates()
             weights = taken @ rows
             yield positions[: len(tokens)] + step, weights
