@@ -4,6 +4,7 @@ import atexit
 import gc
 import io
 import logging
+import os
 import pkgutil
 import signal
 import sys
@@ -127,6 +128,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Exit with the command's status. No failure gives 1, which means that a query is violated."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # results are UTF-8 like the files, in any locale
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # OpenMP reads this when torch loads. Threads that spin make a run on a busy machine 3x slower.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     log, handler = logging.getLogger("wfa2formal"), ProgressHandler()
     log.setLevel(logging.INFO)
     log.addHandler(handler)
