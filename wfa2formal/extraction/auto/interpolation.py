@@ -21,7 +21,12 @@ from wfa2formal.extraction.auto.hypothesis import (
 from wfa2formal.extraction.auto.observation_tree import ROOT, ObservationTree
 from wfa2formal.extraction.auto.outcomes import look_up
 from wfa2formal.extraction.auto.sharing import shared_targets
-from wfa2formal.extraction.auto.token_classes import TokenClasses, class_count, probe_count
+from wfa2formal.extraction.auto.token_classes import (
+    Classes,
+    TokenClustering,
+    class_count,
+    probe_count,
+)
 from wfa2formal.extraction.counting import group_means, heaviest, pair_counts
 from wfa2formal.extraction.job import Job
 from wfa2formal.networks import Capability, Outputs
@@ -49,7 +54,7 @@ class Interpolation:
         probes = LEAST_PROBES if job.network.cost.rereads else probes
         self._futures = Futures(trie, probes, FLATTENING[job.kind], rng)
         self._points = self._futures(trie.states[:nodes])  # of the observation tree's first nodes
-        self._classes = TokenClasses(job, trie, self._futures, self._points)
+        self._clustering = TokenClustering(job, trie, self._futures, self._points)
 
     @staticmethod
     def least_outputs(job: Job) -> int:
@@ -73,11 +78,9 @@ class Interpolation:
         anchors = central_members(points, weights, partition.state, handicap)
         # No step returns to a start state of its own.
         entered = np.flatnonzero((anchors != ROOT) | (not own_start))
-        self._token_class, self._representatives = self._classes.grouped(
-            class_count(self._job, states)
-        )
+        classes = self._clustering.grouped(class_count(self._job, states))
         finish = self._moore_hypothesis if self._job.kind == "moore" else self._weighted_hypothesis
-        return finish(partition, anchors, entered)
+        return finish(partition, anchors, entered, classes)
 
     def _groups(self, states: int) -> tuple[np.ndarray, bool]:
         """Groups of nodes that must not share a state, and whether the start is a group alone."""
@@ -89,13 +92,14 @@ class Interpolation:
         return groups, own_start
 
     def _weighted_hypothesis(
-        self, partition: Partition, anchors: np.ndarray, entered: np.ndarray
+        self, partition: Partition, anchors: np.ndarray, entered: np.ndarray, classes: Classes
     ) -> Hypothesis:
         trie, futures, network = self._trie, self._futures, self._job.network
         centres, outcomes = self._points[anchors[entered]], partition.outcome[entered]
-        use = np.outer(partition.weight**0.5, np.bincount(self._token_class, self._classes.use))
+        # The root evens out the states, as other inputs than the sample's visit other ones.
+        use = np.outer(np.sqrt(partition.weight + 1e-9), classes.use)
         targets, row_of = shared_targets(
-            partial(futures.after, trie.states[anchors], self._representatives),
+            partial(futures.after, trie.states[anchors], classes.representatives),
             use.ravel(),
             max(ROWS_PER_STATE * len(anchors), LEAST_ROWS),
             self._rng,
@@ -108,8 +112,8 @@ class Interpolation:
                 (rows.data, entered[rows.indices], rows.indptr), (len(targets), len(anchors))
             ),
             row_of=row_of,
-            row_source=self._all_asked(partition),
-            token_class=self._token_class,
+            row_source=_all_asked(partition, classes),
+            token_class=classes.of_token,
             examples=anchors,
         )
 
@@ -126,17 +130,17 @@ class Interpolation:
         return Hypothesis(automaton, partition.outcome, partition.state, self.name, locate=cheap)
 
     def _moore_hypothesis(
-        self, partition: Partition, anchors: np.ndarray, entered: np.ndarray
+        self, partition: Partition, anchors: np.ndarray, entered: np.ndarray, classes: Classes
     ) -> Hypothesis:
         """One target must serve a whole state, so the steps of all members have a say in it."""
         trie, points, steps = self._trie, self._points, slice(1, len(self._points))
         asked = [
             (self._futures(reached), trie.outcome_of(trie.network.read(reached)))
-            for reached in successors(trie.network, trie.states[anchors], self._representatives)
+            for reached in successors(trie.network, trie.states[anchors], classes.representatives)
         ]
         targets, wanted = map(np.concatenate, zip(*asked, strict=True))
-        taken = partition.state[trie.parent[steps]] * len(self._representatives)
-        rows = np.append(np.arange(len(wanted)), taken + self._token_class[trie.token[steps]])
+        taken = partition.state[trie.parent[steps]] * len(classes.representatives)
+        rows = np.append(np.arange(len(wanted)), taken + classes.of_token[trie.token[steps]])
         weights = np.append(np.ones(len(wanted)), trie.visits[steps])
         outcomes = np.append(wanted, trie.outcome[steps])
         closest = nearest_in_group(
@@ -149,11 +153,12 @@ class Interpolation:
             self._job,
             partition,
             entered[closest].reshape(len(anchors), -1),
-            row_source=self._all_asked(partition),
-            token_class=self._token_class,
-            representatives=self._representatives,
+            row_source=_all_asked(partition, classes),
+            token_class=classes.of_token,
+            representatives=classes.representatives,
         )
         return Hypothesis(machine, outcome, members, self.name)
 
-    def _all_asked(self, partition: Partition) -> np.ndarray:
-        return np.full((len(partition), len(self._representatives)), RowSource.ASKED, np.uint8)
+
+def _all_asked(partition: Partition, classes: Classes) -> np.ndarray:
+    return np.full((len(partition), len(classes.use)), RowSource.ASKED, np.uint8)

@@ -1,6 +1,7 @@
 """Grouping tokens that act alike, so that a large vocabulary does not make a large automaton."""
 
 from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,7 +34,13 @@ def probe_count(network: Network) -> int:
     return PROBES[shows_vectors(network)]
 
 
-class TokenClasses:
+class Classes(NamedTuple):
+    of_token: np.ndarray  # (tokens,)
+    representatives: np.ndarray  # (classes,) a token that stands for each
+    use: np.ndarray  # (classes,) how often the sample has their tokens, and once more for each
+
+
+class TokenClustering:
     """Tokens are alike if they take a few well-spread states to nearby points."""
 
     def __init__(
@@ -41,20 +48,22 @@ class TokenClasses:
     ) -> None:
         self._job, self._trie, self._futures, self._points = job, trie, futures, points
         self._tokens = np.arange(len(job.network.alphabet))
-        self.use = 1.0 + np.bincount(job.building.tokens, minlength=len(self._tokens))
+        self._use = 1.0 + np.bincount(job.building.tokens, minlength=len(self._tokens))
         self.grouped = cache(self._grouped)
 
-    def _grouped(self, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """The class of each token, and a token that stands for each class."""
+    def _grouped(self, count: int) -> Classes:
         if count == len(self._tokens):
-            return self._tokens, self._tokens
+            return Classes(self._tokens, self._tokens, self._use)
         focus, signatures = self._job.focus, self._signatures
         named = list(dict.fromkeys([*focus.tokens, *focus.inputs.tokens.tolist()]))
         alone = np.array(named[:MOST_SINGLED_OUT], np.int64)
         groups = np.zeros(len(self._tokens), np.int64)
         groups[alone] = 1 + np.arange(len(alone))
-        classes = cluster(signatures, self.use, groups - groups.min(), count + len(alone), polish=2)
-        return classes, central_members(signatures, self.use, classes)
+        classes = cluster(
+            signatures, self._use, groups - groups.min(), count + len(alone), polish=2
+        )
+        representatives = central_members(signatures, self._use, classes)
+        return Classes(classes, representatives, np.bincount(classes, self._use))
 
     @cached_property
     def _signatures(self) -> np.ndarray:
