@@ -34,7 +34,7 @@ BATCH = 128
 
 
 def cases(networks: Path, names: list[str]) -> Iterator[Case]:
-    for name in names or sorted(card.parent.name for card in networks.glob("*/network.toml")):
+    for name in names or sorted(path.parent.name for path in networks.glob("*/train.txt")):
         network, kind, states = (*name.split(":"), None, None)[:3]
         case = {"network": network, "kind": kind or "wfa", "states": states and int(states)}
         listed = [row for row in TARGETS if row["network"] == network]
