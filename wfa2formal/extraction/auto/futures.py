@@ -13,6 +13,7 @@ FLOOR = 1e-5  # probabilities below it all count as zero
 LEAST_SUFFIXES, ANSWERS = 20, 80  # with few labels, more suffixes make up that many answers
 RERUN_SUFFIXES = 12  # where they are run for every point
 LONGEST_SUFFIX = 20  # a state seldom matters for longer
+GLIMPSE = 6  # tokens; enough to bring out what a black box remembers
 STEPS_PER_CALL = 1 << 11  # stays in the processor's cache
 MIXED_FEATURES = 128  # each bends along a random direction
 MOST_BENT_UNITS = 64  # beyond that, a feature for each unit and knot costs more than the network
@@ -36,7 +37,7 @@ class Futures:
         shares = np.linspace(0, 1, suffix_count(network)) ** 1.5
         lengths = np.ceil(longest * shares).astype(int)
         text = trie.supply.tails(lengths.sum(), 4).tokens[: lengths.sum()]
-        self._suffixes, self._glimpse = np.split(text, np.cumsum(lengths)[:-1]), text[:3]
+        self._suffixes, self._glimpse = np.split(text, np.cumsum(lengths)[:-1]), text[:GLIMPSE]
         visits = trie.visits[:probes]
         mean = trie.mean_scores(np.zeros(len(visits), np.int64), visits)[0]
         self._labels = np.argsort(-mean, kind="stable")[:MOST_LABELS]

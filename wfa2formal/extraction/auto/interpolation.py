@@ -38,7 +38,7 @@ NODES_PER_STATE = 40  # so that a cluster has a centre to speak of
 FLATTENING = {"wfa": 0.25, "moore": 0.0}
 K_MEANS_STEPS = 4  # the halving has done most of the work
 PROBES_PER_STATE, LEAST_PROBES, MOST_PROBES = 16, 3000, 8000  # nodes that the futures are fitted on
-ROWS_PER_STATE, LEAST_ROWS = 200, 30_000  # beyond that many, cells share rows
+ROWS_PER_STATE, LEAST_ROWS = 200, 30_000  # for transitions to share
 FREE_DEPTH = 4  # added to an anchor's length, so that the shortest are not all that count
 
 

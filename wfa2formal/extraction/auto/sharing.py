@@ -22,11 +22,11 @@ def shared_targets(
     most: int,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """At most that many points, and for each cell the one that stands for the point it reaches.
+    """About that many points, and for each cell the one that stands for the point it reaches.
 
     A cell is a state and a token class, numbered as in `use`, which says how much it matters.
     """
-    if len(use) <= most:
+    if len(use) <= 2 * most:  # sharing would save less than reaching its seeds costs
         return reached(np.arange(len(use))), np.arange(len(use), dtype=np.int32)
     # Seeds are drawn by use, so that a busy cell has a row to itself.
     seeds = reached(np.argpartition(rng.standard_exponential(len(use)) / use, most)[:most])
