@@ -23,7 +23,7 @@ from wfa2formal.sequences import Sequences, ranges
 log = logging.getLogger(__name__)
 
 LEAST_UPDATES, MOST_UPDATES = 30, 250  # AdaGrad's steps are tiny after that
-UPDATES_PER_ROOT = 7  # times the square root of the states: more weights need more inputs
+UPDATES_PER_ROOT, WEIGHTS_PER_UPDATE = 7, 60  # more states and more weights need more inputs
 PREFIXES_PER_UPDATE = 4000  # a batch's tape stays in the cache
 MOST_SCORES = 200_000_000  # read in all; this limits models with thousands of labels
 LONGEST_INPUT = 150  # each step of a batch is a round of numpy calls
@@ -40,7 +40,8 @@ def tune(job: Job, automaton: Automaton, supply: Supply, rng: np.random.Generato
     log.info("Tuning the weights of %d states", automaton.states)
     tuner = _Tuner(automaton, rng)
     batches: list[Minibatch] = []
-    updates = max(int(UPDATES_PER_ROOT * automaton.states**0.5), LEAST_UPDATES)
+    wanted = min(UPDATES_PER_ROOT * automaton.states**0.5, automaton.rows.nnz / WEIGHTS_PER_UPDATE)
+    updates = max(int(wanted), LEAST_UPDATES)
     affordable = MOST_SCORES // (PREFIXES_PER_UPDATE * len(automaton.labels))
     updates = min(updates, MOST_UPDATES, max(affordable, 10))
     with suppress(OutOfTime), job.network.until(job.budget.learning):
