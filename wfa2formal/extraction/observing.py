@@ -39,12 +39,14 @@ def observe(
     """By default a prefix is where the automaton takes it. `members` are known already.
 
     A `reliable` automaton has passed tests on the sample, so its labels can stand in for those of
-    a black box, unless queries ask for the network's own.
+    a black box, unless queries ask for the network's own. It must also have a state for every
+    label, as those tests skip most prefixes, and one of them may show a label that it lacks.
     """
     network, sample, rng = job.network, job.sample, np.random.default_rng(job.options.seed)
     extremes = members or Extremes(*automaton.scores.shape)
     costs = network.cost.tokens(sample.lengths)
-    trusted = reliable and job.focus.conditions is None
+    complete = len(np.unique(automaton.top[automaton.entered])) == len(automaton.labels)
+    trusted = reliable and complete and job.focus.conditions is None
     most = CHEAP_TOKENS if trusted else REREAD_TOKENS
     capped = network.cost.rereads and not job.focus.ranges and costs.sum() > most
     readable = sample
