@@ -172,6 +172,14 @@ def test_hostile_text_stays_text_in_xml_json_and_the_terminal(hostile, written):
     assert witness in str(hostile) and str(hostile).replace("\n", "").isprintable()
 
 
+def test_markdown_has_no_column_for_an_automaton_that_was_not_used(verified, written):
+    bare = replace(verified, results=(replace(verified[0], value=None),), surrogate=None)
+    for results, more in (verified, ["Automaton"]), (bare, []):
+        heading, first, *_ = rendered(written(results, ".md")).rows
+        assert heading == ["Query", "Verdict", *more, "Network", "Evidence"]
+        assert first[-1].startswith(f"{results[0].evidence}:")
+
+
 def test_markdown_has_the_facts_of_the_page(verified, written):
     rows = rendered(written(verified, ".md")).rows
     assert ["4", "a", "yes", "0.050", "yes", "0.200", "decides"] in rows
