@@ -223,12 +223,17 @@ def test_predict_takes_other_formats_from_a_pipe(cli, files, monkeypatch, conten
 
 
 @pytest.mark.parametrize(
-    ("good", "bad"), [(b"you idiot\n", b"idiut\n"), (b'"you idiot"\n', b"{oops\n")]
+    ("good", "bad", "cause"),
+    [
+        (b"you idiot\n", b"idiut\n", "line 61"),
+        (b'"you idiot"\n', b"{oops\n", "line 61"),
+        (b"you idiot\n", b"caf\xe9\n", "not UTF-8"),
+    ],
 )
-def test_predict_answers_the_lines_before_a_bad_one(cli, files, monkeypatch, good, bad):
+def test_predict_answers_the_lines_before_a_bad_one(cli, files, monkeypatch, good, bad, cause):
     monkeypatch.setattr(sys, "stdin", TextIOWrapper(BytesIO(60 * good + bad + good)))
     outcome = cli("predict", "filter.wfa", "-")
-    assert (outcome.status, outcome.out) == (2, 60 * "toxic\n") and "line 61" in outcome.err
+    assert (outcome.status, outcome.out) == (2, 60 * "toxic\n") and cause in outcome.err
 
 
 QUANTISING = """

@@ -45,7 +45,8 @@ def answered(
     begun = next(blocks, b"")
     while begun.isspace() and (more := next(blocks, b"")):
         begun += more
-    head = [] if begun.startswith(_NOT_LINES) or b"\0" in begun else _lines(begun, 0)
+    legible = begun.decode(errors="replace").encode()  # a bad byte is reported at its own line
+    head = [] if begun.startswith(_NOT_LINES) or b"\0" in begun else _lines(legible, 0)
     head = head[: tables.HEADER_LINES]
     is_json = bool(head) and json_rows.recognised(head)
     if not is_json and (column is not None or not head or _may_have_header(head)):
