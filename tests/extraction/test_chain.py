@@ -92,6 +92,7 @@ def test_a_sample_in_parts_gives_the_same_chain(parity, monkeypatch):
 
 def test_a_black_box_that_reads_part_of_the_sample_vouches_for_no_range(parity, monkeypatch):
     monkeypatch.setattr(observing, "CHEAP_TOKENS", 100)
+    monkeypatch.setattr(observing, "AUDITED", 10)
     query = "r: certain(always (odd implies score(odd) > 0.5))"
     automaton = w2f.extract(parity, SAMPLE)
     assert automaton.observed.ends.sum() == len(SAMPLE)

@@ -44,3 +44,16 @@ def test_a_label_that_a_black_box_shows_only_inside_an_input_is_counted(kind, mo
     results = w2f.check(w2f.extract(network, sample, kind=kind), claims)
     assert results["any"].verdict != "holds"
     assert results["seen"].value == pytest.approx(1 / 2000)
+
+
+def test_rare_errors_of_a_black_box_s_automaton_do_not_add_up_along_long_inputs():
+    letters, endings = list("abcdefgh"), ("abc", "hhgg", "fdfe")
+    sample = np.random.default_rng(1).choice(letters, (1000, 80)).tolist()
+    network = w2f.Network.from_function(
+        lambda text: [float("".join(text[-4:]).endswith(endings))],
+        vocabulary=letters,
+        labels=["no", "yes"],
+    )
+    machine = w2f.extract(network, sample, kind="moore")
+    share = np.mean([any(ending in "".join(text) for ending in endings) for text in sample])
+    assert w2f.check(machine, "q: probability(eventually yes)")["q"].value == pytest.approx(share)

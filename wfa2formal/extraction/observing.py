@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 
 REREAD_TOKENS = 4_000_000  # some seconds' work; the cost grows with the square of the length
 CHEAP_TOKENS = 500_000  # a fraction of a second, which ranges of scores are always worth
+AUDITED = 200  # inputs; 95% of audits then notice what moves `eventually L` by 0.015
 ATTEMPTS = 6  # then a row is taken to have no target of the wanted outcome
 ANY = -1
 
@@ -38,23 +39,22 @@ def observe(
 ) -> Automaton:
     """By default a prefix is where the automaton takes it. `members` are known already.
 
-    A `reliable` automaton has passed tests on the sample, so its labels can stand in for those of
-    a black box, unless queries ask for the network's own. It must also have a state for every
-    label, as those tests skip most prefixes, and one of them may show a label that it lacks.
+    A `reliable` automaton has passed tests on the sample, so its labels may stand in for those of
+    a black box, unless queries ask for the network's own.
     """
     network, sample, rng = job.network, job.sample, np.random.default_rng(job.options.seed)
     extremes = members or Extremes(*automaton.scores.shape)
     costs = network.cost.tokens(sample.lengths)
-    complete = len(np.unique(automaton.top[automaton.entered])) == len(automaton.labels)
-    trusted = reliable and complete and job.focus.conditions is None
-    most = CHEAP_TOKENS if trusted else REREAD_TOKENS
-    capped = network.cost.rereads and not job.focus.ranges and costs.sum() > most
+    may_skip = network.cost.rereads and not job.focus.ranges
+    eligible = may_skip and reliable and job.focus.conditions is None
+    trusted = eligible and costs.sum() > CHEAP_TOKENS and _stands_in(job, automaton)
+    capped = trusted or (may_skip and costs.sum() > REREAD_TOKENS)
     readable = sample
     if capped or job.budget.limited:  # whatever is read must be a fair part
         order = rng.permutation(len(sample))
         sample = readable = sample.select(order)
         if capped:
-            fits = np.cumsum(costs[order]) <= (0 if trusted else most)
+            fits = np.cumsum(costs[order]) <= (0 if trusted else REREAD_TOKENS)
             readable = sample.select(np.flatnonzero(fits))
 
     paths, tops, read = [], [], 0
@@ -108,6 +108,29 @@ def observe(
         scores=np.clip(automaton.scores.astype(np.float32), *(end[:, :-1] for end in ranges)),
         provenance=replace(automaton.provenance, notes=notes, settings=settings),
     )
+
+
+def _stands_in(job: Job, automaton: Automaton) -> bool:
+    """Whether it has every label, and shows the network's set of them along some random inputs.
+
+    A learner's tests skip most prefixes, and errors that are rare per step add up along an input.
+    """
+    network, labels, rng = job.network, len(automaton.labels), np.random.default_rng(0)
+    if len(np.unique(automaton.top[automaton.entered])) < labels:
+        return False
+    inputs = job.sample.select(rng.permutation(len(job.sample))[:AUDITED])
+    audit, reading = (network.cost.tokens(it.lengths).sum() for it in (inputs, job.sample))
+    if 2 * audit > min(reading, REREAD_TOKENS):
+        return False
+    with suppress(OutOfTime), network.until(job.budget.end.share(0.2)):
+        for chunk in inputs.chunks(prefixes_per_trace(network)):
+            owners = labels * np.repeat(np.arange(len(chunk)), chunk.lengths)
+            own = automaton.top[random_path(automaton, chunk, rng)]
+            true = network.answers(chunk, every_prefix=True).top
+            if len(np.setxor1d(owners + own[chunk.steps], owners + true[chunk.steps])):
+                return False
+        return True
+    return False
 
 
 def random_path(
