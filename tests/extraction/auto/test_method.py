@@ -171,7 +171,7 @@ def test_a_weighted_automaton_follows_the_network(word_classifier, tokens, optio
 
 def test_steps_share_rows_and_the_file_and_the_checker_keep_them(word_classifier, tmp_path):
     network, sample = word_classifier(2500, 300)
-    w2f.extract(network, sample, states=40).save(tmp_path / "shared.wfa")
+    w2f.extract(network, sample, states=48).save(tmp_path / "shared.wfa")
     automaton = w2f.load(tmp_path / "shared.wfa")
     assert automaton.rows.shape[0] < automaton.row_of.size * 0.6
     weights = np.eye(automaton.states)[automaton.start]
