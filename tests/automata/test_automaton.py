@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from tests.automata.outputs import step_outputs
 from tests.oracles import build_automaton, paths, random_automaton
 from wfa2formal.automata.minimisation import equivalent_states
-from wfa2formal.automata.running import predict_steps
 from wfa2formal.errors import AutomatonError
 
 TEXTS = [list(text) for n in (3, 0, 1, 4) for text in itertools.product("abc", repeat=n)][::2]
@@ -25,7 +25,7 @@ def test_a_prediction_is_the_average_over_all_paths(kind, seed):
         ]
     )
     sequences = automaton.alphabet.encode(TEXTS)
-    assert predict_steps(automaton, sequences)[sequences.whole_prefixes] == pytest.approx(wanted)
+    assert step_outputs(automaton, sequences)[sequences.whole_prefixes] == pytest.approx(wanted)
     assert automaton.predict(TEXTS) == [automaton.labels[label] for label in wanted.argmax(axis=1)]
 
 

@@ -63,14 +63,6 @@ def distributions(
             yield positions[: len(tokens)] + step, weights
 
 
-def predict_steps(automaton: AutomatonData, sequences: Sequences) -> np.ndarray:
-    """The output on every prefix: (prefixes, labels)."""
-    outputs = np.empty((sequences.prefix_count, len(automaton.labels)))
-    for prefixes, weights in distributions(automaton, sequences):
-        outputs[prefixes] = weights @ automaton.final
-    return outputs
-
-
 def final_labels(automaton: AutomatonData, sequences: Sequences) -> np.ndarray:
     """The top label of each whole sequence."""
     owner = np.full(sequences.prefix_count, -1, np.int32)

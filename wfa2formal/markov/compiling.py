@@ -96,7 +96,8 @@ def input_model(layout: ModelLayout) -> Model:
     """The model of an `input_layout`, for any question about the dominant labels.
 
     The label `top_I` marks where the I-th label is dominant. `end` marks a copy of the state in
-    which the input ended; the copy keeps its `top_I`. The reward `steps` counts tokens.
+    which the input ended; the copy keeps its `top_I`. Of very many labels, those that are never
+    dominant get none. The reward `steps` counts tokens.
     """
     names, labels = layout.product.kernel.automaton.labels, {"end": _ended(layout)}
     few = len(names) <= MAX_IDLE_LABELS

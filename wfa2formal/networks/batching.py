@@ -13,7 +13,7 @@ import numpy as np
 from wfa2formal.networks.backend import Backend, Capability, Recurrence, States
 from wfa2formal.networks.cost import Meter
 from wfa2formal.networks.signature import Signature
-from wfa2formal.sequences import Sequences
+from wfa2formal.sequences import Sequences, row_keys
 
 # Large enough to hide the cost of a call; larger batches only fall out of the cache.
 _BATCH_VALUES = 1 << 19  # rows times width
@@ -168,8 +168,7 @@ class BlackBox(Engine):
     def advance(self, states: States, tokens: np.ndarray) -> States:
         if not tokens.size:
             return states.copy()
-        rows = np.ascontiguousarray(tokens, np.int32).view(f"V{4 * tokens.shape[1]}")
-        return states + rows[:, 0].astype(object)
+        return states + row_keys(tokens.astype(np.int32)).astype(object)
 
     def read(self, states: States) -> np.ndarray:
         raw = self._raw(len(states))

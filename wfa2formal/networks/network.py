@@ -252,12 +252,10 @@ class Network:
         return self._engine.hidden(states).astype(np.float32)
 
     def summary(self, states: States) -> tuple[Outputs, np.ndarray]:
-        """The outputs, and a vector (batch, size) that describes each prefix but proves nothing.
+        """For a black box that offers `SUMMARY`: the outputs, and the vectors that its head read.
 
-        That is what the head of a black box reads, in the same call; or else the recurrent state.
+        Such a vector describes a prefix but proves nothing.
         """
-        if self._engine is not self._plain or not self.offers(Capability.SUMMARY):
-            return self.read(states), self.hidden(states)
         raw, vectors = self._plain.summary(states)
         return self._outputs(raw, states), vectors.astype(np.float32, copy=False)
 

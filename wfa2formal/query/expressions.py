@@ -14,6 +14,7 @@ from wfa2formal.query.atoms import TokenSet
 from wfa2formal.query.edits import Edits, Lattice
 from wfa2formal.query.monitor import distinct
 from wfa2formal.query.patterns import NOWHERE, Pattern
+from wfa2formal.sequences import row_keys
 
 MAX_PATTERN_STATES = 50_000
 MAX_PATTERN_WORK = 5_000_000  # elements of subsets visited
@@ -214,8 +215,8 @@ def _minimised(successor: np.ndarray, accepting: np.ndarray) -> tuple[np.ndarray
     """Merge equivalent states by Moore's method, unless that takes too many rounds to pay."""
     block, blocks = accepting.astype(np.int64), 0
     for _ in range(MAX_PATTERN_WORK // (successor.size + 4 * len(successor))):
-        rows = np.column_stack([block, np.append(block, NOWHERE)[successor]]).astype(np.int32, "C")
-        _, first, block = np.unique(rows.view(f"V{rows[0].nbytes}").ravel(), True, True)
+        rows = np.column_stack([block, np.append(block, NOWHERE)[successor]]).astype(np.int32)
+        _, first, block = np.unique(row_keys(rows), True, True)
         if len(first) == len(successor):
             break
         if len(first) == blocks:

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from tests.automata.outputs import step_outputs
 from tests.oracles import random_automaton
-from wfa2formal.automata.running import predict_steps
 from wfa2formal.extraction.auto import tuning
 from wfa2formal.extraction.auto.geometry import cluster, mixtures
 from wfa2formal.extraction.auto.sharing import shared_targets
@@ -73,7 +73,7 @@ def test_the_tuning_gradient_matches_finite_differences(seed, monkeypatch):
     def likelihood(distance):
         moved = rows.copy()
         moved.data *= np.exp(distance * direction)
-        outputs = predict_steps(replace(automaton, rows=tuning.normalised(moved)), inputs)
+        outputs = step_outputs(replace(automaton, rows=tuning.normalised(moved)), inputs)
         odds = np.exp(tuning.SHARPNESS * outputs)
         return weight @ np.log(odds[np.arange(len(top)), top] / odds[:, labels].sum(axis=1))
 
